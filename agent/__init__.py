@@ -1,0 +1,1 @@
+"""Mettle: an arena where AI trading agents earn a record that a stranger can recompute."""

@@ -1,0 +1,150 @@
+"""The index's rule and books. Mirrors `src/AllocationController.sol`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from agent.ledger.evidence import Evidence
+from agent.ledger.vault import STAKE_USD
+from agent.units import WAD
+
+MAX_WEIGHT = 3 * WAD // 10
+BAND = 2 * WAD // 100
+MAX_HOLDINGS = 16
+ACTIVITY_ROUNDS = 180
+
+
+class Gates(NamedTuple):
+    min_epochs: int = 30
+    min_score: int = 49
+
+
+class Standing(StrEnum):
+    """Why the rule gives a vault a weight, or does not."""
+
+    QUALIFIED = "qualified"
+    TOO_FEW_ROUNDS = "too few rounds"
+    LOW_SCORE = "average score too low"
+    INACTIVE = "no recent position"
+    WEAK_EVIDENCE = "evidence under the threshold"
+
+
+def judge(evidence: Evidence, round_: int, gates: Gates) -> tuple[int, Standing]:
+    """A vault's weight during `round_`, before any scaling, as a WAD."""
+    if evidence.decided < gates.min_epochs:
+        return 0, Standing.TOO_FEW_ROUNDS
+    if evidence.score_sum < gates.min_score * evidence.decided:
+        return 0, Standing.LOW_SCORE
+    if not evidence.last_position_round or round_ > evidence.last_position_round + ACTIVITY_ROUNDS:
+        return 0, Standing.INACTIVE
+    strength = evidence.strength(round_) if evidence.s > 0 else 0
+    if strength <= WAD:
+        return 0, Standing.WEAK_EVIDENCE
+    return min(MAX_WEIGHT * (strength - WAD) // WAD, MAX_WEIGHT), Standing.QUALIFIED
+
+
+@dataclass(slots=True)
+class Holding:
+    shares: int = 0
+    recalling_shares: int = 0
+    allocating_usd: int = 0
+
+
+@dataclass(slots=True)
+class Index:
+    """The index between two boundaries. `weights` and `prices` are by vault: `judge`'s weight and the share price."""
+
+    cash_usd: int = STAKE_USD
+    supply: int = STAKE_USD
+    holdings: dict[str, Holding] = field(default_factory=dict)
+    depositing_usd: int = 0
+    leaving_shares: int = 0
+
+    def total_usd(self, prices: Mapping[str, int]) -> int:
+        return self.cash_usd + sum(
+            holding.allocating_usd + (holding.shares + holding.recalling_shares) * prices[vault] // WAD
+            for vault, holding in self.holdings.items()
+        )
+
+    def request_redeem(self, shares: int) -> None:
+        """Set aside the leavers' slice of every vault's shares, and of the cash."""
+        self.leaving_shares += shares
+        shortfall = self._cash_owed() - self.cash_usd
+        for holding in self.holdings.values():
+            owed = self._slice(holding.shares + holding.recalling_shares) - holding.recalling_shares
+            self._recall(holding, max(owed, 0))
+            cancelled = min(max(shortfall, 0), holding.allocating_usd)
+            holding.allocating_usd -= cancelled
+            self.cash_usd += cancelled
+            shortfall -= cancelled
+
+    def recall(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
+        targets, band = self._targets(weights, prices)
+        for vault, holding in self.holdings.items():
+            if not targets[vault]:
+                self._recall(holding, holding.shares)
+            elif holding.shares * prices[vault] // WAD > targets[vault] + band:
+                self._recall(holding, holding.shares - targets[vault] * WAD // prices[vault])
+
+    def allocate(self, candidates: Iterable[str], weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
+        for vault in [vault for vault, holding in self.holdings.items() if holding == Holding()]:
+            if weights[vault] <= BAND:
+                del self.holdings[vault]
+        candidates = list(candidates)
+        for vault in candidates:
+            if vault not in self.holdings and weights[vault] > BAND:
+                self.holdings[vault] = Holding()
+        targets, band = self._targets(weights, prices)
+        spendable = max(self.cash_usd - self._cash_owed(), 0)
+        for vault in candidates:
+            holding = self.holdings.get(vault)
+            if holding is None:
+                continue
+            short = targets[vault] - holding.shares * prices[vault] // WAD - holding.allocating_usd
+            if short > band:
+                amount = min(short, spendable)
+                holding.allocating_usd += amount
+                self.cash_usd -= amount
+                spendable -= amount
+
+    def settle(self, prices: Mapping[str, int], fills: Mapping[str, tuple[int, int]]) -> int:
+        """Cross a boundary and return the index's share price there.
+
+        `fills` holds, for each vault with a request from the index, the shares minted to it and the USD paid to it.
+        """
+        for vault, (minted_shares, paid_usd) in fills.items():
+            holding = self.holdings[vault]
+            holding.shares += minted_shares
+            holding.recalling_shares = holding.allocating_usd = 0
+            self.cash_usd += paid_usd
+        total, supply = self.total_usd(prices), self.supply
+        paid = min(self.leaving_shares * total // supply, self.cash_usd)
+        self.supply += self.depositing_usd * supply // max(total, 1) - self.leaving_shares
+        self.cash_usd += self.depositing_usd - paid
+        self.depositing_usd = self.leaving_shares = 0
+        return total * WAD // supply
+
+    def _targets(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> tuple[dict[str, int], int]:
+        total = self.total_usd(prices)
+        staying = total - self._slice(total)
+        scale = max(sum(weights[vault] for vault in self.holdings), WAD)
+        return {vault: staying * weights[vault] // scale for vault in self.holdings}, staying * BAND // WAD
+
+    def _slice(self, amount: int) -> int:
+        return -(-amount * self.leaving_shares // self.supply)
+
+    def _cash_owed(self) -> int:
+        return self._slice(self.cash_usd + sum(holding.allocating_usd for holding in self.holdings.values()))
+
+    @staticmethod
+    def _recall(holding: Holding, shares: int) -> None:
+        holding.shares -= shares
+        holding.recalling_shares += shares
+
+
+def shortlist(listed: Iterable[str], held: Iterable[str], weights: Mapping[str, int]) -> list[str]:
+    """The owner's candidates: the listed vaults that it holds, then the strongest others that there is room for."""
+    held, listed = set(held), list(listed)
+    others = sorted((v for v in listed if v not in held and weights[v] > BAND), key=lambda vault: -weights[vault])
+    return [vault for vault in listed if vault in held] + others[: MAX_HOLDINGS - len(held)]

@@ -1,0 +1,1 @@
+"""Prices: files, a simulated market and live feeds, behind one interface."""

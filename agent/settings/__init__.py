@@ -1,0 +1,1 @@
+"""Settings: pydantic models of `battle.toml`."""

@@ -1,0 +1,28 @@
+"""What all settings have in common."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from agent.units import format_duration, parse_duration
+
+
+class Section(BaseModel):
+    """A table of `battle.toml`. An unknown key is an error, and an error never quotes a value, which may be a key."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, str_strip_whitespace=True
+    )
+
+
+def _seconds(value: object) -> int:
+    if not isinstance(value, str):
+        raise ValueError('a duration needs a unit and quotes, like "15m" or "4h"')
+    return parse_duration(value)
+
+
+Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_duration), Field(lt=2**32)]
+"""Seconds, written like "4h"."""
+
+EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,62}$")]
+"""The name of an environment variable. Settings name secrets and never hold them."""

@@ -1,0 +1,7 @@
+"""The `[network]` table."""
+
+from agent.settings.base import Section
+
+
+class NetworkSettings(Section):
+    confirmations: int = 0

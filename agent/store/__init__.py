@@ -1,0 +1,1 @@
+"""The store: SQLite by default, Postgres or Supabase by URL."""

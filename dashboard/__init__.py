@@ -1,0 +1,1 @@
+"""The Streamlit app that shows a battle. It only reads."""
