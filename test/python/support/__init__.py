@@ -1,0 +1,1 @@
+"""Loopback stand-ins and builders that tests and benchmarks share."""
