@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, select
 
+from agent.store.database import insert_new
 from agent.store.tables import messages
 from agent.text import one_line, redact
 
@@ -13,8 +14,7 @@ Kind = Literal["taunt", "commentary"]
 def post(db: Connection, battle_id: int, agent: str, round_: int, kind: Kind, source: str, text: str, at: int) -> None:
     """Add a message. An agent has one of each kind in a round, and the first stands, so a resumed round is safe."""
     key = {"battle_id": battle_id, "agent": agent, "round": round_, "kind": kind}
-    if db.scalar(select(messages.c.at).filter_by(**key)) is None:
-        db.execute(insert(messages).values(**key, source=source, text=one_line(redact(text)), at=at))
+    insert_new(db, messages, [{**key, "source": source, "text": one_line(redact(text)), "at": at}])
 
 
 def recent_taunts(db: Connection, battle_id: int, limit: int) -> list[tuple[str, str]]:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import update
 
 from agent.store import memories, messages
-from agent.store.database import Store
+from agent.store.database import Store, upsert
 from agent.store.tables import agents, reviews
 
 TOPIC = "learner"
@@ -24,10 +24,7 @@ class StoredArchive:
         battle_id, agent, row = self._battle_id, self._agent, review.row()
         with self._store.write() as db:
             # A commit whose answer was lost is tried again, and must not fail on its own row.
-            db.execute(
-                delete(reviews).filter_by(battle_id=battle_id, agent=agent, round=row["round"], step=row["step"])
-            )
-            db.execute(insert(reviews).values(battle_id=battle_id, agent=agent, **row))
+            upsert(db, reviews, [{"battle_id": battle_id, "agent": agent, **row}])
             if taunt:
                 messages.post(db, battle_id, agent, row["round"], "taunt", row["source"], taunt, row["at"])
             db.execute(
