@@ -1,0 +1,202 @@
+"""The chain that Mettle starts itself, rebuilt from the journal each time."""
+
+import fcntl
+import logging
+import time as wall
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from agent.chain.anvil import VARIABLE, find_anvil, run_anvil
+from agent.chain.endpoint import Endpoint, http_endpoint
+from agent.chain.errors import NodeError, RefusedError
+from agent.chain.local_node import KEPT_BLOCKS, LocalNode
+from agent.chain.snapshot import read_snapshot, save_snapshot
+from agent.errors import MettleError
+from agent.settings.network import LOCAL_CHAIN_ID
+from agent.store.journal import Entry, Journal, State
+from agent.units import WAD
+
+log = logging.getLogger(__name__)
+
+ANVIL, ETH_TESTER = "anvil", "eth-tester"
+_BLOCK_GAS_LIMIT = 60_000_000
+_BALANCE_ETHER = 1_000_000
+_KEPT_STATES = 8
+_TIMEOUT_SECONDS = 300
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class LocalChain:
+    node: LocalNode
+    kind: str
+    url: str | None
+    """Where anvil listens."""
+    attached: bool
+    """Whether another process runs the chain and owns its clock."""
+
+    def advance_to(self, time: int) -> None:
+        """Return once the chain's clock has reached `time`: by moving it if it is virtual and ours, or by waiting."""
+        if self.node.follows_wall_clock:
+            while (seconds := time - wall.time()) > 0:
+                wall.sleep(seconds)
+        elif self.attached:
+            while self.node.head().timestamp < time:
+                wall.sleep(_POLL_SECONDS)
+        else:
+            with self.node.turn():
+                self.node.move_clock(time)
+
+
+@contextmanager
+def local_chain(
+    directory: Path, journal: Journal, start_time: int, *, virtual: bool, port: int = 0
+) -> Iterator[LocalChain]:
+    """Start the journal's chain, or attach to it if another process has."""
+    with ExitStack() as stack:
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            gate, holder, turn = (
+                stack.enter_context((directory / f"{name}.lock").open("a+")) for name in ("gate", "holder", "turn")
+            )
+        except OSError as error:
+            raise MettleError(f"cannot keep the local chain in {directory}: {error.strerror}") from error
+        # Whoever passes the gate finds the chain either free or ready, never half built.
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        if _try_lock(holder):
+            chain = stack.enter_context(_hold(directory / "snapshot", journal, start_time, port, turn))
+            _publish(holder, chain.url)
+            stack.callback(fcntl.flock, gate, fcntl.LOCK_EX)
+        else:
+            chain = _attach(holder, journal, turn)
+        fcntl.flock(gate, fcntl.LOCK_UN)
+        chain.node.follows_wall_clock = not virtual
+        yield chain
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _publish(holder: IO[str], url: str | None) -> None:
+    try:
+        holder.truncate(0)
+        Path(holder.name).write_text(url or "")
+    except OSError as error:
+        raise MettleError(f"cannot write {holder.name}: {error.strerror}") from error
+
+
+def _attach(holder: IO[str], journal: Journal, turn: IO[str]) -> LocalChain:
+    url = Path(holder.name).read_text()
+    if not url:
+        raise MettleError(
+            "another process holds this battle's chain in its memory (eth-tester), where it cannot be shared; "
+            f"stop that process, or run both with anvil (see {VARIABLE})"
+        )
+    return LocalChain(LocalNode(_anvil_endpoint(url), journal, turn), ANVIL, url, attached=True)
+
+
+@contextmanager
+def _hold(snapshot: Path, journal: Journal, start_time: int, port: int, turn: IO[str]) -> Iterator[LocalChain]:
+    binary = find_anvil()
+    if binary is None:
+        from agent.chain.memory import MemoryChain  # py-evm is slow to import.
+
+        memory = MemoryChain(start_time, _BLOCK_GAS_LIMIT, _BALANCE_ETHER * WAD, KEPT_BLOCKS)
+        node = LocalNode(Endpoint("the local chain", memory), journal, turn)
+        _replay(node, journal)
+        yield LocalChain(node, ETH_TESTER, None, attached=False)
+        return
+    with run_anvil(binary, _anvil_options(start_time), port) as url:
+        node = LocalNode(_anvil_endpoint(url), journal, turn)
+        node.request("anvil_setLoggingEnabled", False)
+        node.request("anvil_setBlockTimestampInterval", 0)
+        _restore(node, read_snapshot(snapshot, journal))
+        saved = node.head()
+        _replay(node, journal)
+        try:
+            yield LocalChain(node, ANVIL, url, attached=False)
+        except (KeyboardInterrupt, SystemExit):
+            _save(snapshot, node, journal, saved.number)
+            raise
+        _save(snapshot, node, journal, saved.number)
+
+
+def _anvil_endpoint(url: str) -> Endpoint:
+    endpoint = http_endpoint(url, _TIMEOUT_SECONDS)
+    endpoint.label = "the local chain"
+    return endpoint
+
+
+def _anvil_options(start_time: int) -> list[str]:
+    options = {
+        "--chain-id": LOCAL_CHAIN_ID,
+        "--hardfork": "prague",  # The newest that py-evm has, so that gas is the same on both kinds.
+        "--timestamp": start_time,
+        "--balance": _BALANCE_ETHER,
+        "--gas-limit": _BLOCK_GAS_LIMIT,
+        "--base-fee": 0,
+        "--gas-price": 0,
+        "--prune-history": _KEPT_STATES,
+        "--transaction-block-keeper": KEPT_BLOCKS + 1,
+    }
+    pairs = (str(word) for option in options.items() for word in option)
+    return [*pairs, "--disable-min-priority-fee", "--no-request-size-limit"]
+
+
+def _restore(node: LocalNode, state: str | None) -> None:
+    if state is None:
+        return
+    try:
+        node.request("anvil_loadState", state)
+    except RefusedError as error:
+        log.warning("%s; replaying the journal instead", error)
+    node.request("evm_setNextBlockTimestamp", node.head().timestamp)  # Loading leaves anvil's clock behind.
+
+
+def _save(snapshot: Path, node: LocalNode, journal: Journal, saved_block: int) -> None:
+    node.follows_wall_clock = False
+    try:
+        with node.turn():
+            if node.head().number > saved_block:
+                save_snapshot(snapshot, node, journal)
+    except NodeError as error:
+        log.warning("the chain's snapshot was not saved (%s); the next start replays the journal", error)
+
+
+def _replay(node: LocalNode, journal: Journal) -> None:
+    """Mine again what the chain lacks, each transaction in a block of its old number and time."""
+    number = node.head().number
+    for entry in journal.in_blocks(number + 1, journal.newest_block()):
+        assert entry.block_number is not None
+        # The clock only ever moved by an empty block, so there is one wherever it has to move now.
+        for _ in range(number + 1, entry.block_number):
+            node.request("evm_mine", entry.block_time)
+        _mine_again(node, entry)
+        number = entry.block_number
+    with node.turn():
+        log.debug("the local chain is at block %d", node.head().number)
+
+
+def _mine_again(node: LocalNode, entry: Entry) -> None:
+    try:
+        again = node.broadcast(entry.raw)
+    except RefusedError as error:
+        difference = error.reason
+    else:
+        was = (entry.block_number, entry.state == State.MINED, entry.gas_used)
+        now = (again.block_number, bool(again.status), again.gas_used)
+        if now == was:
+            return
+        difference = f"block, success and gas were {was} and are now {now}"
+    raise MettleError(
+        f"the local chain cannot be rebuilt: {entry.intent} does not repeat ({difference}); "
+        "the journal was edited, or the chain was sent a transaction from outside Mettle"
+    )
