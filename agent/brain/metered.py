@@ -42,7 +42,7 @@ class MeteredModel:
         self._out_of_credit = ""
 
     def ask(self, prompt: Prompt, *, now: int, timeout_seconds: float) -> ModelCall:
-        prompt = Prompt(*(printable(redact(part)) for part in prompt))
+        prompt = Prompt(*map(_storable, prompt))
         text = f"{prompt.system}\n\n{prompt.user}"
         blank = ModelCall(self.name, text, f"0x{_digest(text)}", "", Status.DECIDED)
         try:
@@ -105,7 +105,7 @@ class MeteredModel:
             longest = self._settings.max_tokens
             output_tokens = min(estimate_tokens(outcome.text), longest) if outcome.text else longest
         input_tokens += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
-        status, error, reply = outcome.status, outcome.error, printable(redact(outcome.text))
+        status, error, reply = outcome.status, outcome.error, _storable(outcome.text[: 2 * MAX_REPLY_CHARS])
         if len(reply) > MAX_REPLY_CHARS and status is Status.DECIDED:
             status, error = Status.OVERSIZED, f"the reply is over {MAX_REPLY_CHARS:,} characters"
         return blank._replace(
@@ -120,6 +120,10 @@ class MeteredModel:
 
 def estimate_tokens(text: str) -> int:
     return len(text.encode()) // _BYTES_PER_TOKEN + 1
+
+
+def _storable(text: str) -> str:
+    return printable(redact(text.replace("\r\n", "\n")))
 
 
 def _digest(text: str) -> str:

@@ -1,5 +1,7 @@
 """The question put to a model each round. It depends on the situation alone."""
 
+from decimal import Decimal
+
 from agent.brain.base import Profile, Prompt, Situation
 from agent.decision import format_legs
 from agent.market.base import AssetView
@@ -66,7 +68,7 @@ def _system(profile: Profile, max_positions: int) -> str:
 
 
 def _asset_line(asset: str, view: AssetView, mode: Mode) -> str:
-    price = "" if mode is Mode.REPLAY else f"price ${view.price:.7g}, "
+    price = "" if mode is Mode.REPLAY else f"price ${Decimal(f'{view.price:.7g}'):f}, "
     span = format_duration((len(view.closes) - 1) * view.bar_seconds)
     if view.modelled:
         return f"- {asset}: {price}a modelled yield line, {view.trend:+.4%} over {span}"

@@ -22,6 +22,8 @@ MAX_BODY_BYTES = 2_000_000
 _NO_KEY = "none"
 """Both SDKs look for a personal key in the environment unless they are given one."""
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+_RAW_RESPONSE_HEADER = "x-stainless-raw-response"
+"""The SDKs read this back from the request, to know that we want the body unparsed."""
 _HTTP_FAILURES = {
     401: (Status.PROVIDER_ERROR, "the key was refused"),
     402: (Status.BUDGET_SPENT, "the account is out of credit; top it up and restart"),
@@ -92,7 +94,7 @@ class Provider(ABC):
     def _sign(self, request: httpx2.Request) -> None:
         """The SDKs add headers from the environment, meant for their makers. No other server gets them."""
         if self._settings.provider == "bankr" or not self._settings.at_own_address:
-            for name in set(request.headers) - _PLAIN_HEADERS:
+            for name in set(request.headers) - _PLAIN_HEADERS - {_RAW_RESPONSE_HEADER}:
                 del request.headers[name]
         request.headers.update(self._headers)
 

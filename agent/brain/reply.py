@@ -17,6 +17,7 @@ _IN_PROSE = re.compile(rf'\{{(?=\s*+")|</?{_THOUGHT}', re.IGNORECASE)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _IN_OBJECT = re.compile(rf"{_STRING}|[][{{}}]|</{_THOUGHT}", re.IGNORECASE | re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL)
+_BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 
 
 class ReplyError(Exception):
@@ -93,6 +94,8 @@ def _object_end(text: str, start: int) -> tuple[int, bool]:
 
 
 def _parse(source: str) -> Any:
+    """Mends only the two slips that leave no doubt: a trailing comma, and a backslash that escapes nothing."""
+    source = _BACKSLASH.sub(lambda match: match[1] or "\\\\", source)
     return _DECODER.decode(_TRAILING_COMMA.sub(r"\1", source))
 
 
