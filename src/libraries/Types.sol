@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+pragma solidity 0.8.30;
+
+uint256 constant WAD = 1e18;
+uint256 constant BPS = 10_000;
+
+/// @dev Locked for good in every vault and in the index, so that none is ever empty.
+uint256 constant STAKE_USD = 10e18;
+address constant STAKE_HOLDER = 0x000000000000000000000000000000000000dEaD;
+
+/// @notice What became of a boundary.
+enum Boundary {
+    Pending,
+    Marked,
+    Skipped, // priced by the next real mark
+    Halted, // priced by the last real mark
+    Unneeded // a vault's own view of one that it meets in cash with no decision: no price could matter
+}
+
+/// @notice What became of a round's decision.
+enum Outcome {
+    None,
+    Sealed,
+    Traded,
+    Railed, // the daily-loss rail forced cash
+    Void // its boundary was never priced
+}
