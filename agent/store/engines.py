@@ -97,8 +97,11 @@ def _cause(error: exc.DBAPIError | exc.TimeoutError) -> str:
 
 
 def _postgres(url: URL) -> Engine:
-    # A pooler in transaction mode cannot keep prepared statements.
-    return create_engine(url, connect_args={"prepare_threshold": None}, pool_pre_ping=True, hide_parameters=True)
+    try:
+        # A pooler in transaction mode cannot keep prepared statements.
+        return create_engine(url, connect_args={"prepare_threshold": None}, pool_pre_ping=True, hide_parameters=True)
+    except exc.ArgumentError as error:
+        raise StoreError(one_line(redact(f"the database URL has a wrong option: {error}"))) from None
 
 
 def _sqlite(path: Path, mode: str, begin: str, recycle_seconds: int = -1) -> Engine:

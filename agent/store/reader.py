@@ -61,7 +61,9 @@ def _statement(query: Query) -> Select[Any]:
         *(column[name] <= value for name, value in query.at_most.items()),
     )
     for name, descending in query.descending.items():
-        term = column[name].desc() if descending else column[name].asc()
+        # To save itself a sort by agent, SQLite would walk a whole battle rather than look up the rounds asked for.
+        key = column[name].concat("") if name == "agent" and "round" in query.among else column[name]
+        term = key.desc() if descending else key.asc()
         # Asked only where it matters, because it keeps Postgres from reading an index backwards.
         statement = statement.order_by(term.nulls_last() if column[name].nullable else term)
     return statement.limit(query.limit)

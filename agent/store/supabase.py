@@ -1,7 +1,8 @@
 """Reads the store through Supabase's API, with only the publishable key."""
 
+import re
 from base64 import urlsafe_b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx
@@ -17,6 +18,7 @@ from agent.text import one_line, redact
 TIMEOUT_SECONDS = 5.0
 _PAGE_ROWS = 1_000
 _NO_SUCH_TABLE = "PGRST205"
+_PLAIN_WORDS = re.compile(r"(?!null$|true$|false$)[a-z][\w ]*", re.IGNORECASE)
 
 
 class SupabaseReader(Reader):
@@ -57,10 +59,9 @@ class SupabaseReader(Reader):
     def _page(self, query: Query, offset: int, size: int) -> list[Any]:
         request = self._client.table(query.table.name).select(*dict.fromkeys([*query.columns, *query.descending]))
         for name, value in query.where.items():
-            request = request.is_(name, "null") if value is None else request.eq(name, _text(value))
+            request = request.filter(name, *_equality(value))
         for name, values in query.among.items():
-            # The client's own `in_` does not escape quotes or backslashes.
-            request = request.filter(name, "in", f"({','.join(map(_list_item, values))})")
+            request = request.filter(name, "in", _list(values))
         for name, value in query.at_least.items():
             request = request.gte(name, _text(value))
         for name, value in query.at_most.items():
@@ -102,10 +103,21 @@ def _text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _list_item(value: object) -> str:
-    if not isinstance(value, str):
-        return _text(value)
-    return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
+def _equality(value: object) -> tuple[str, str]:
+    """`eq` makes the best use of an index but has no quoting, so text that may pass for something else is a list."""
+    if value is None:
+        return "is", "null"
+    if isinstance(value, str) and not _PLAIN_WORDS.fullmatch(value):
+        return "in", _list([value])
+    return "eq", _text(value)
+
+
+def _list(values: Sequence[object]) -> str:
+    """The client's own `in_` does not escape quotes or backslashes."""
+    items = (
+        '"' + re.sub(r'(["\\])', r"\\\1", value) + '"' if isinstance(value, str) else _text(value) for value in values
+    )
+    return f"({','.join(items)})"
 
 
 def _value_reader(column: Column[Any]) -> Callable[[Any], Any]:
