@@ -1,5 +1,6 @@
 """Finds anvil and runs it as a child that cannot outlive this process."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import urllib3
+
+from agent.chain.endpoint import Endpoint, UnavailableError
 from agent.errors import MettleError
 from agent.text import one_line
 
@@ -19,6 +24,7 @@ VARIABLE = "METTLE_ANVIL"
 # The shell becomes anvil, leaving a watcher on the pipe that only we hold open. However we die, the pipe closes, and
 # the watcher kills the process group, which holds just the two (and Node, if anvil is npm's wrapper).
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@"'
+_TIMEOUT_SECONDS = 300
 _LISTENING = re.compile(r"Listening on (127\.0\.0\.1:\d+)")
 
 
@@ -28,13 +34,17 @@ def find_anvil() -> str | None:
     if choice.lower() == "none":
         return None
     if choice:
-        found = shutil.which(Path(choice).expanduser())
+        found = shutil.which(str(Path(choice).expanduser()))
         if found is None:
             raise MettleError(f"{VARIABLE} names {choice}, which is not a program; give anvil's path, or none")
         return found
     beside_python = Path(sys.executable).with_name("anvil")
-    places = ["anvil", beside_python, *sorted(Path.cwd().glob("node_modules/@foundry-rs/anvil-*/bin/anvil"))]
-    return next(filter(None, map(shutil.which, places)), None)
+    places: list[str | Path] = [
+        "anvil",
+        beside_python,
+        *sorted(Path.cwd().glob("node_modules/@foundry-rs/anvil-*/bin/anvil")),
+    ]
+    return next((found for place in places if (found := shutil.which(str(place)))), None)
 
 
 @contextmanager
@@ -68,6 +78,20 @@ def run_anvil(binary: str, options: Sequence[str], port: int = 0) -> Iterator[st
         finally:
             process.stdin.close()
             process.wait()
+
+
+def anvil_endpoint(url: str) -> Endpoint:
+    """A bare connection: web3's provider costs more for each request than anvil does."""
+    pool = urllib3.connection_from_url(url, timeout=_TIMEOUT_SECONDS, retries=False)
+
+    def post(method: str, params: Sequence[Any]) -> object:
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+        try:
+            return json.loads(pool.urlopen("POST", "/", body, {"Content-Type": "application/json"}).data)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise UnavailableError("anvil has stopped; nothing is lost, so run the command again") from error
+
+    return Endpoint("the local chain", post)
 
 
 def _await_url(output: Iterable[str], port: int) -> str:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from itertools import groupby
+from collections.abc import Callable
+from itertools import chain, groupby, repeat
 from typing import NamedTuple
 
 from eth_account.signers.local import LocalAccount
@@ -17,7 +18,7 @@ from agent.store.journal import Entry, Journal, State
 log = logging.getLogger(__name__)
 
 _POLLS_BETWEEN_BROADCASTS = 5
-_ALREADY_THERE = ("already", "known transaction", "nonce too low", "oldnonce")
+_EXPECTED = ("already", "known transaction", "nonce too low", "oldnonce", "less than block base fee")
 _NEVER_VALID = ("intrinsic gas", "gas limit too high", "exceeds block gas limit", "oversized", "initcode size")
 
 
@@ -51,10 +52,11 @@ class Courier:
         self._obstacle = "it is not mined yet"
         inclusion = self._broadcast(attempts) if fresh else None
         quiet_polls = 0 if fresh else _POLLS_BETWEEN_BROADCASTS
-        while True:
-            inclusion = inclusion or self._find(attempts)
+        poll_seconds = self._node.patience.poll_seconds
+        for pause_seconds in chain((poll_seconds / 16, poll_seconds / 4), repeat(poll_seconds)):
+            inclusion = inclusion or self.find(attempts, self._node.inclusion)
             if inclusion is None and self._nonce_is_spent(attempts[0]):
-                inclusion = next(filter(None, (self._node.search(entry.tx_hash) for entry in attempts)), None)
+                inclusion = self.find(attempts, self._node.search)
                 if inclusion is None and self._has_long_been_missing(attempts[0]):
                     return self._drop(attempts, "another transaction took its nonce")
             elif inclusion is None and (self._replace_if_stuck(attempts) or quiet_polls >= _POLLS_BETWEEN_BROADCASTS):
@@ -62,15 +64,15 @@ class Courier:
             if inclusion is not None and (block := self._confirmed_block(inclusion)):
                 return self._record(attempts, inclusion, block)
             if time.time() >= deadline:
-                last = attempts[-1]
-                raise StuckError(f"{last.intent} ({last.tx_hash}) is not confirmed: {self._obstacle}")
-            self._node.pause(max(0, min(self._node.patience.poll_seconds, deadline - time.time())))
+                break
+            self._node.pause(max(0, min(pause_seconds, deadline - time.time())))
             inclusion, quiet_polls = None, quiet_polls + 1
+        raise StuckError(f"{attempts[-1].intent} ({attempts[-1].tx_hash}) is not confirmed: {self._obstacle}")
 
-    def _find(self, attempts: list[Entry]) -> Inclusion | None:
+    def find(self, attempts: list[Entry], look_up: Callable[[str], Inclusion | None]) -> Inclusion | None:
         """A receipt from a block that is no longer in the chain, which nodes do serve, is no receipt."""
         for entry in reversed(attempts):
-            inclusion = self._node.inclusion(entry.tx_hash)
+            inclusion = look_up(entry.tx_hash)
             if inclusion is not None and self._block_of(inclusion) is not None:
                 return inclusion
         return None
@@ -124,9 +126,11 @@ class Courier:
             if error.says(*_NEVER_VALID):
                 self._drop(attempts, error.reason)
                 raise
-            if error.says("insufficient funds") and len(attempts) == 1:
+            if error.says("insufficient funds"):
+                if len(attempts) > 1:
+                    return self._broadcast(attempts[:-1])
                 raise MettleError(f"{entry.sender} cannot pay for {entry.intent}; send it some gas coin") from error
-            if not error.says(*_ALREADY_THERE):
+            if not error.says(*_EXPECTED):
                 self._note(entry, error)
                 self._node.rotate()
         except NodeError as error:

@@ -2,27 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
-import requests
 from pydantic import BaseModel, ValidationError
-from web3 import HTTPProvider
-from web3.types import RPCEndpoint
 
 from agent.chain.errors import RefusedError
-from agent.text import keep_secret, one_line, redact
+from agent.text import one_line, redact
 
 Transport = Callable[[str, Sequence[Any]], object]
 """Takes a method and its parameters, and gives the JSON-RPC reply."""
 
-_TEMPORARY = (
+_BEHIND = ("header not found", "unknown block", "block not found", "blockoutofrange", "beyond current head")
+_TOO_WIDE = ("range", "results", "response size")
+_SLOW = ("timeout", "timed out", "deadline exceeded")
+_BUSY = (
     *("rate limit", "request limit", "rate exceeded", "too many requests", "capacity", "try again", "busy"),
-    *("timeout", "timed out", "unavailable", "internal error", "no backend", "indexing is in progress"),
-    # A node behind the same URL that has not got the block yet:
-    *("header not found", "unknown block", "block not found", "blockoutofrange", "beyond current head"),
+    *("unavailable", "internal error", "no backend", "indexing is in progress"),
 )
+_LACKING = ("missing trie node", "pruned", "historical state", "unauthorized", "api key")
+_NO_SUCH_METHOD, _OVER_LIMIT = -32601, -32005
 _LONGEST_REASON = 200
-_SHORTEST_KEY = 12
 
 
 class UnavailableError(Exception):
@@ -33,8 +31,12 @@ class UnavailableError(Exception):
         self.retry_after_seconds = retry_after_seconds
 
 
+class SlowError(UnavailableError):
+    """It ran out of time, which may be the request's fault."""
+
+
 class UnfitError(UnavailableError):
-    """This endpoint is set up wrongly, so waiting for it is of no use."""
+    """This endpoint lacks what is needed, or is set up wrongly, so waiting for it is of no use."""
 
 
 class _Fault(BaseModel):
@@ -67,51 +69,20 @@ class Endpoint:
             return reply.result
         reason = one_line(redact(reply.error.message))[:_LONGEST_REASON]
         refusal = RefusedError(f"{self.label} refused {method}: {reason}", reason, reply.error.data)
-        # A contract chooses the words of its own revert.
-        if not refusal.says("revert") and (reply.error.code == 429 or refusal.says(*_TEMPORARY)):
-            raise UnavailableError(reason)
-        raise refusal
+        raise _sort(method, reply.error.code, reason, refusal)
 
 
-def http_endpoint(url: str, timeout_seconds: float) -> Endpoint:
-    """Only the URL's host is ever shown: providers put API keys in the rest."""
-    parts = urlsplit(url)
-    for piece in (*parts.path.split("/"), *(value for _, value in parse_qsl(parts.query)), parts.password or ""):
-        if len(piece) >= _SHORTEST_KEY:
-            keep_secret(piece)
-    session = requests.Session()
-    session.trust_env = parts.hostname not in ("127.0.0.1", "localhost", "::1")  # No proxy can reach our loopback.
-    options = {"timeout": timeout_seconds, "headers": {"Content-Type": "application/json"}}
-    provider = HTTPProvider(url, options, session, exception_retry_configuration=None)
-
-    def post(method: str, params: Sequence[Any]) -> object:
-        # The library's errors quote the URL, so none is chained.
-        try:
-            return provider.make_request(RPCEndpoint(method), params)
-        except requests.HTTPError as error:
-            assert error.response is not None
-            return _read_failure(error.response)
-        except requests.Timeout:
-            raise UnavailableError(f"no answer in {timeout_seconds:g} s") from None
-        except requests.exceptions.SSLError:
-            raise UnavailableError("the TLS connection failed") from None
-        except requests.RequestException:
-            raise UnavailableError("the connection failed") from None
-        except (ValueError, RecursionError):
-            raise UnavailableError("its answer is not JSON") from None
-
-    return Endpoint(parts.netloc.rpartition("@")[2], post)
-
-
-def _read_failure(response: requests.Response) -> object:
-    """Some hosts send an ordinary JSON-RPC refusal with an HTTP error's status."""
-    status = response.status_code
-    if status in (408, 429) or status >= 500:
-        wait = response.headers.get("Retry-After", "")
-        raise UnavailableError(f"HTTP {status}", float(wait) if wait.isdecimal() else 0) from None
-    if status in (401, 402, 403, 404, 405):
-        raise UnfitError(f"HTTP {status}; check the URL and its API key") from None
-    try:
-        return response.json()
-    except ValueError:
-        return {"error": {"message": f"HTTP {status}"}}
+def _sort(method: str, code: int, reason: str, refusal: RefusedError) -> Exception:
+    if refusal.says("revert"):  # First, since a contract chooses the words that follow.
+        return refusal
+    if refusal.says(*_BEHIND):
+        return UnavailableError(reason)
+    if code == _NO_SUCH_METHOD or refusal.says(*_LACKING):
+        return UnfitError(reason)
+    if method == "eth_getLogs" and refusal.says(*_TOO_WIDE):
+        return refusal
+    if refusal.says(*_SLOW):
+        return SlowError(reason)
+    if code == 429 or refusal.says(*_BUSY) or (code == _OVER_LIMIT and method != "eth_getLogs"):
+        return UnavailableError(reason)
+    return refusal

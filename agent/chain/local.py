@@ -1,7 +1,6 @@
 """The chain that Mettle starts itself, rebuilt from the journal each time."""
 
 import fcntl
-import logging
 import time as wall
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,23 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from agent.chain.anvil import VARIABLE, find_anvil, run_anvil
-from agent.chain.endpoint import Endpoint, http_endpoint
-from agent.chain.errors import NodeError, RefusedError
+from agent.chain.anvil import VARIABLE, anvil_endpoint, find_anvil, run_anvil
+from agent.chain.endpoint import Endpoint
+from agent.chain.errors import RefusedError
 from agent.chain.local_node import KEPT_BLOCKS, LocalNode
-from agent.chain.snapshot import read_snapshot, save_snapshot
+from agent.chain.snapshot import Snapshot
 from agent.errors import MettleError
 from agent.settings.network import LOCAL_CHAIN_ID
 from agent.store.journal import Entry, Journal, State
 from agent.units import WAD
 
-log = logging.getLogger(__name__)
-
 ANVIL, ETH_TESTER = "anvil", "eth-tester"
 _BLOCK_GAS_LIMIT = 60_000_000
 _BALANCE_ETHER = 1_000_000
 _KEPT_STATES = 8
-_TIMEOUT_SECONDS = 300
+_LONG_REPLAY_BLOCKS = 200
 _POLL_SECONDS = 0.05
 
 
@@ -67,9 +64,10 @@ def local_chain(
         # Whoever passes the gate finds the chain either free or ready, never half built.
         fcntl.flock(gate, fcntl.LOCK_EX)
         if _try_lock(holder):
-            chain = stack.enter_context(_hold(directory / "snapshot", journal, start_time, port, turn))
+            chain = stack.enter_context(_start(journal, start_time, port, turn))
+            stack.enter_context(_rebuilt(chain, journal, directory / "snapshot"))
             _publish(holder, chain.url)
-            stack.callback(fcntl.flock, gate, fcntl.LOCK_EX)
+            stack.callback(fcntl.flock, gate, fcntl.LOCK_EX)  # Nor half stopped.
         else:
             chain = _attach(holder, journal, turn)
         fcntl.flock(gate, fcntl.LOCK_UN)
@@ -100,39 +98,43 @@ def _attach(holder: IO[str], journal: Journal, turn: IO[str]) -> LocalChain:
             "another process holds this battle's chain in its memory (eth-tester), where it cannot be shared; "
             f"stop that process, or run both with anvil (see {VARIABLE})"
         )
-    return LocalChain(LocalNode(_anvil_endpoint(url), journal, turn), ANVIL, url, attached=True)
+    return LocalChain(LocalNode(anvil_endpoint(url), journal, turn), ANVIL, url, attached=True)
 
 
 @contextmanager
-def _hold(snapshot: Path, journal: Journal, start_time: int, port: int, turn: IO[str]) -> Iterator[LocalChain]:
+def _start(journal: Journal, start_time: int, port: int, turn: IO[str]) -> Iterator[LocalChain]:
     binary = find_anvil()
     if binary is None:
+        if port:
+            raise MettleError(f"only anvil can listen on a port, and it was not found or {VARIABLE} is none")
         from agent.chain.memory import MemoryChain  # py-evm is slow to import.
 
         memory = MemoryChain(start_time, _BLOCK_GAS_LIMIT, _BALANCE_ETHER * WAD, KEPT_BLOCKS)
-        node = LocalNode(Endpoint("the local chain", memory), journal, turn)
-        _replay(node, journal)
-        yield LocalChain(node, ETH_TESTER, None, attached=False)
+        yield LocalChain(LocalNode(Endpoint("the local chain", memory), journal, turn), ETH_TESTER, None, False)
         return
     with run_anvil(binary, _anvil_options(start_time), port) as url:
-        node = LocalNode(_anvil_endpoint(url), journal, turn)
+        node = LocalNode(anvil_endpoint(url), journal, turn)
         node.request("anvil_setLoggingEnabled", False)
         node.request("anvil_setBlockTimestampInterval", 0)
-        _restore(node, read_snapshot(snapshot, journal))
-        saved = node.head()
-        _replay(node, journal)
-        try:
-            yield LocalChain(node, ANVIL, url, attached=False)
-        except (KeyboardInterrupt, SystemExit):
-            _save(snapshot, node, journal, saved.number)
-            raise
-        _save(snapshot, node, journal, saved.number)
+        yield LocalChain(node, ANVIL, url, attached=False)
 
 
-def _anvil_endpoint(url: str) -> Endpoint:
-    endpoint = http_endpoint(url, _TIMEOUT_SECONDS)
-    endpoint.label = "the local chain"
-    return endpoint
+@contextmanager
+def _rebuilt(chain: LocalChain, journal: Journal, path: Path) -> Iterator[None]:
+    snapshot = Snapshot(path, chain.kind, chain.node, journal)
+    snapshot.restore()
+    _replay(chain.node, journal)
+    with chain.node.turn():  # Taking a turn finishes the transaction that a kill cut short.
+        if chain.node.head().number - snapshot.height > _LONG_REPLAY_BLOCKS:
+            snapshot.save()
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        # In memory, the interrupt may have come in the middle of a block.
+        if chain.kind == ANVIL:
+            snapshot.save()
+        raise
+    snapshot.save()
 
 
 def _anvil_options(start_time: int) -> list[str]:
@@ -151,38 +153,16 @@ def _anvil_options(start_time: int) -> list[str]:
     return [*pairs, "--disable-min-priority-fee", "--no-request-size-limit"]
 
 
-def _restore(node: LocalNode, state: str | None) -> None:
-    if state is None:
-        return
-    try:
-        node.request("anvil_loadState", state)
-    except RefusedError as error:
-        log.warning("%s; replaying the journal instead", error)
-    node.request("evm_setNextBlockTimestamp", node.head().timestamp)  # Loading leaves anvil's clock behind.
-
-
-def _save(snapshot: Path, node: LocalNode, journal: Journal, saved_block: int) -> None:
-    node.follows_wall_clock = False
-    try:
-        with node.turn():
-            if node.head().number > saved_block:
-                save_snapshot(snapshot, node, journal)
-    except NodeError as error:
-        log.warning("the chain's snapshot was not saved (%s); the next start replays the journal", error)
-
-
 def _replay(node: LocalNode, journal: Journal) -> None:
     """Mine again what the chain lacks, each transaction in a block of its old number and time."""
     number = node.head().number
     for entry in journal.in_blocks(number + 1, journal.newest_block()):
         assert entry.block_number is not None
-        # The clock only ever moved by an empty block, so there is one wherever it has to move now.
+        # Only empty blocks move the clock, so there is a gap wherever it has to move.
         for _ in range(number + 1, entry.block_number):
             node.request("evm_mine", entry.block_time)
         _mine_again(node, entry)
         number = entry.block_number
-    with node.turn():
-        log.debug("the local chain is at block %d", node.head().number)
 
 
 def _mine_again(node: LocalNode, entry: Entry) -> None:

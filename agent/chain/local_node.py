@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 KEPT_BLOCKS = 64
 """How far back receipts and events go."""
+_LONGEST_BLOCK_SECONDS = 60
 _INCLUSION = TypeAdapter(Inclusion)
 
 
@@ -30,7 +31,7 @@ class LocalNode(Node):
     can_reorganise = False
 
     def __init__(self, endpoint: Endpoint, journal: Journal, turn_file: IO[str]) -> None:
-        super().__init__([endpoint], NetworkSettings(), Patience(pauses_seconds=()))
+        super().__init__([endpoint], NetworkSettings(), Patience(pauses_seconds=(0,), poll_seconds=0.05))
         self.follows_wall_clock = False
         self._journal = journal
         self._turn_file = turn_file
@@ -84,7 +85,7 @@ class LocalNode(Node):
         """Whoever had the last turn may have died in it. Its transaction comes first, at the time it was signed."""
         for attempts in by_nonce(self._journal.pending()):
             self.move_clock(attempts[0].block_time or 0)
-            Courier(self, self._journal).deliver(attempts, deadline=0)
+            Courier(self, self._journal).deliver(attempts, time.time() + _LONGEST_BLOCK_SECONDS)
 
     def _measure(self, message: dict[str, str], block: int, cap: int) -> int:
         self._simulate(message, block)

@@ -1,14 +1,18 @@
 """eth-tester's chain in memory, answering the few JSON-RPC methods that Mettle asks of anvil, as anvil does."""
 
+import json
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from eth.abc import BlockHeaderAPI, StateAPI
+from eth.db.atomic import AtomicDB
+from eth.db.backends.memory import MemoryDB
 from eth.exceptions import HeaderNotFound, OutOfGas, Revert
-from eth.vm.forks import PragueVM
+from eth.vm.forks.prague import PragueVM
 from eth.vm.spoof import SpoofTransaction
-from eth_tester import PyEVMBackend
+from eth_tester import PyEVMBackend  # type: ignore[import-untyped]
 from eth_utils.exceptions import ValidationError
 
 from agent.chain.keys import LOCAL_KEYS, local_key
@@ -53,6 +57,9 @@ class MemoryChain:
             "eth_getTransactionReceipt": self._receipts.get,
             "eth_getLogs": self._logs,
             "evm_mine": self._mine,
+            "evm_setNextBlockTimestamp": self._set_time,
+            "anvil_dumpState": self._dump,
+            "anvil_loadState": self._load,
         }
 
     def __call__(self, method: str, params: Sequence[Any]) -> object:
@@ -74,7 +81,7 @@ class MemoryChain:
         header = self._header(tag)
         context = self._chain.get_vm(header).chain_context
         hashes = _StillClockVM.get_prev_hashes(header.parent_hash, self._chain.chaindb)
-        return _StillClockVM.build_state(self._chain.chaindb.db, header, context, hashes)
+        return _StillClockVM.build_state(self._chain.chaindb.db, header, context, hashes or ())
 
     def _block(self, tag: str, _with_transactions: bool) -> dict[str, Any]:
         header = self._header(tag)
@@ -122,7 +129,7 @@ class MemoryChain:
                 "logIndex": index,
                 "address": f"0x{log.address.hex()}",
                 "topics": [f"0x{topic:064x}" for topic in log.topics],
-                "data": log.data,
+                "data": f"0x{log.data.hex()}",
             }
             for index, log in enumerate(receipt.logs)
         ]
@@ -138,6 +145,15 @@ class MemoryChain:
 
     def _set_time(self, timestamp: int) -> None:
         self._chain.header = self._chain.header.copy(timestamp=timestamp)
+
+    def _dump(self) -> str:
+        rows = {key.hex(): value.hex() for key, value in self._chain.chaindb.db.wrapped_db.kv_store.items()}
+        return f"0x{zlib.compress(json.dumps([rows, self._receipts]).encode(), level=1).hex()}"
+
+    def _load(self, state: str) -> None:
+        rows, self._receipts = json.loads(zlib.decompress(_bytes(state)))
+        memory = MemoryDB({bytes.fromhex(key): bytes.fromhex(value) for key, value in rows.items()})
+        self._chain = type(self._chain)(AtomicDB(memory))
 
     def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         blocks = range(int(query["fromBlock"], 16), int(query["toBlock"], 16) + 1)

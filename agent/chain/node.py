@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from agent.chain.abi import Abi, explain_revert
-from agent.chain.endpoint import Endpoint, UnavailableError, UnfitError, http_endpoint
+from agent.chain.endpoint import Endpoint, SlowError, UnavailableError, UnfitError
 from agent.chain.errors import NodeError, RefusedError, RevertError, TooMuchGasError
 from agent.chain.messages import Block, Data, Inclusion, Log, Quantity
 from agent.errors import MettleError
@@ -29,7 +29,8 @@ MAX_TRANSACTION_GAS = 2**24
 """EIP-7825."""
 _AMPLE_GAS = 10**9
 _WIDEST_LOG_QUERY = 10_000
-_OUT_OF_GAS = ("out of gas", "outofgas", "gas required exceeds")
+_PAGES_BEFORE_WIDENING = 16
+_OUT_OF_GAS = ("out of gas", "outofgas", "gas required exceeds", "intrinsic gas", "floor data gas")
 _HEX = re.compile(r"0x(?:[0-9a-fA-F]{2})*")
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -48,7 +49,7 @@ class Patience(NamedTuple):
     longest_pause_seconds: float = 30
     """However long an endpoint asks us to stay away."""
     poll_seconds: float = 1
-    """Between looks at a transaction that is not confirmed yet."""
+    """Between looks at a transaction that is not confirmed yet. The first two come sooner."""
 
 
 class Node:
@@ -64,6 +65,7 @@ class Node:
         self._endpoints = list(endpoints)
         self._newest_seen = 0
         self._log_span = _WIDEST_LOG_QUERY
+        self._full_pages = 0
         self._expected_chain_id = settings.chain_id
         self.chain_id = self._ask(self._check_chain)
         self.policy: Policy = settings.policy(self.chain_id)
@@ -102,14 +104,7 @@ class Node:
         """
         query = {"address": address, "topics": [_topic(topic) for topic in topics]}
         while first_block <= last_block:
-            end = min(last_block, first_block + self._log_span - 1)
-            try:
-                page = self._ask(partial(self._logs_of, query, first_block, end))
-            except RefusedError:
-                if end == first_block:
-                    raise
-                self._log_span = (end - first_block + 1) // 2
-                continue
+            end, page = self._page_of_logs(query, first_block, last_block)
             by_position = {(event.block_number, event.log_index): event for event in page if not event.removed}
             yield from (by_position[at] for at in sorted(by_position) if first_block <= at[0] <= end)
             first_block = end + 1
@@ -121,7 +116,7 @@ class Node:
         try:
             return self._measure({**message, "gas": hex(cap)}, head.number, cap)
         except RevertError as error:
-            if not self._passes_with_ample_gas(message, head.number):
+            if not self._is_for_want_of_gas(error, message, head.number):
                 raise
             cause: MettleError = error
         except RefusedError as error:
@@ -184,12 +179,14 @@ class Node:
         estimate = self._execute(_QUANTITY, "eth_estimateGas", message, block)
         return min(cap, estimate * 13 // 10 + 50_000)
 
-    def _passes_with_ample_gas(self, message: dict[str, str], block: int) -> bool:
-        """An inner call that runs out of gas looks like any other revert from outside."""
+    def _is_for_want_of_gas(self, revert: RevertError, message: dict[str, str], block: int) -> bool:
+        """An inner call that runs out of gas looks like any other revert, until it is given more."""
         try:
             self._simulate({**message, "gas": hex(_AMPLE_GAS)}, block)
-        except (RevertError, RefusedError):
-            return False
+        except RevertError as other:
+            return other.data != revert.data
+        except RefusedError as error:
+            return error.says("out of gas", "outofgas")
         return True
 
     def _execute(self, answer: TypeAdapter[T], method: str, message: dict[str, str], block: int | None) -> T:
@@ -223,13 +220,36 @@ class Node:
         self._newest_seen = head.number
         return head
 
+    def _page_of_logs(self, query: dict[str, Any], first: int, last: int) -> tuple[int, list[Log]]:
+        """The events of as many blocks as the node will search, and the last of those blocks."""
+        while True:
+            span = min(self._log_span, last - first + 1)
+            try:
+                page = self._ask(partial(self._logs_of, query, first, first + span - 1))
+            except RefusedError:
+                if span == 1:
+                    raise
+                self._log_span, self._full_pages = span // 2, 0
+                continue
+            # One crowded stretch, or one strict endpoint, must not slow every later query.
+            if span == self._log_span:
+                self._full_pages += 1
+                if self._full_pages % _PAGES_BEFORE_WIDENING == 0:
+                    self._log_span = min(2 * span, _WIDEST_LOG_QUERY)
+            return first + span - 1, page
+
     def _logs_of(self, query: dict[str, Any], first: int, last: int, endpoint: Endpoint) -> list[Log]:
         # A node reports no events, and no error, for blocks that it has not got.
         if endpoint.height < last and self._head_of(endpoint).number < last:
             raise UnavailableError(f"it has not reached block {last}")
-        return _LOGS.validate_python(
-            endpoint.ask("eth_getLogs", {**query, "fromBlock": hex(first), "toBlock": hex(last)})
-        )
+        try:
+            page = endpoint.ask("eth_getLogs", {**query, "fromBlock": hex(first), "toBlock": hex(last)})
+        except SlowError as error:
+            if first == last:
+                raise
+            endpoint.height = 0  # So that it has to show that it is alive before it is given a narrower query.
+            raise RefusedError(f"{endpoint.label}: {error}", str(error)) from None
+        return _LOGS.validate_python(page)
 
     def _check_chain(self, endpoint: Endpoint) -> int:
         if endpoint.chain_id is None:
@@ -263,8 +283,8 @@ class Node:
                 pause = next(pauses, None)
                 seconds_left = _deadline.get() - time.time()
                 if pause is None or not waits or seconds_left <= 0:
-                    causes = "; ".join(f"{endpoint.label}: {error}" for endpoint, error in failures.items())
-                    raise NodeError(f"no node is usable ({causes})")
+                    causes = "; ".join(f"{endpoint.label} failed ({error})" for endpoint, error in failures.items())
+                    raise NodeError(f"no node is usable: {causes}" if len(failures) > 1 else causes)
                 time.sleep(min(max(pause, min(waits)), self.patience.longest_pause_seconds, seconds_left))
 
     @contextmanager
@@ -278,11 +298,13 @@ class Node:
 
 def connect(settings: NetworkSettings, patience: Patience | None = None) -> Node:
     """The chain at the settings' URLs. For the chain that Mettle starts itself, see `local_chain`."""
+    from agent.chain.hosted import hosted_endpoint  # web3 is slow to import.
+
     urls = settings.urls()
     if not urls:
         raise MettleError("this needs a network: give --network a name or an RPC URL")
     patience = patience or Patience()
-    return Node([http_endpoint(url, patience.timeout_seconds) for url in urls], settings, patience)
+    return Node([hosted_endpoint(url, patience.timeout_seconds) for url in urls], settings, patience)
 
 
 def _message(sender: str | None, to: str | None, data: bytes) -> dict[str, str]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-import rlp
+import rlp  # type: ignore[import-untyped]
 from eth_account.signers.local import LocalAccount
 from eth_utils.crypto import keccak
 
@@ -69,8 +69,8 @@ class Sender:
                     for outcome in outcomes:
                         if outcome.entry.intent == intent:
                             return self._receipt(outcome, to, data)
-                elif mined := self._mined(intent):
-                    return self._receipt(Outcome(mined, self._node.inclusion(mined.tx_hash)), to, data)
+                elif earlier := self._done_before(intent, deadline):
+                    return self._receipt(earlier, to, data)
                 elif entry := self._sign(intent, round_, to, data, head, nonce):
                     return self._receipt(self._deliver([entry], deadline, fresh=True), to, data)
                 else:
@@ -102,10 +102,7 @@ class Sender:
             log.warning("a reorganisation undid %s, which was in block %s", undone.intent, undone.block_number)
             # An attempt that lost the nonce the first time may win it now.
             rivals = [one for one in self._journal.of_intent(self.address, undone.intent) if one.nonce == undone.nonce]
-            blank = {"block_number": None, "block_hash": None, "gas_used": None}
-            self._journal.save(
-                *(one._replace(state=State.PENDING, block_time=head.timestamp, **blank) for one in rivals)
-            )
+            self._journal.save(*(_pending_again(one, head) for one in rivals))
             self._recent.pop()
 
     def _still_stands(self, entry: Entry, head: Block, nonce: int) -> bool:
@@ -129,8 +126,14 @@ class Sender:
             self._recent.append(outcome.entry)
         return outcome
 
-    def _mined(self, intent: str) -> Entry | None:
-        return next((one for one in self._journal.of_intent(self.address, intent) if one.state == State.MINED), None)
+    def _done_before(self, intent: str, deadline: float) -> Outcome | None:
+        for attempts in by_nonce(self._journal.of_intent(self.address, intent)):
+            if mined := next((one for one in attempts if one.state == State.MINED), None):
+                return Outcome(mined, self._node.inclusion(mined.tx_hash))
+            # What was given up for lost gets a last look before it is signed anew.
+            if all(one.state == State.DROPPED for one in attempts) and self._courier.find(attempts, self._node.search):
+                return self._deliver(attempts, deadline)
+        return None
 
     def _sign(self, intent: str, round_: int, to: str | None, data: bytes, head: Block, nonce: int) -> Entry | None:
         """Simulate, sign and save. None when the base fee is above the cap."""
@@ -175,6 +178,12 @@ class Sender:
         created = None if to else _created_address(self.address, entry.nonce)
         logs = inclusion.logs if inclusion else None
         return Receipt(entry.tx_hash, entry.block_number, entry.block_time, entry.gas_used, created, logs)
+
+
+def _pending_again(entry: Entry, head: Block) -> Entry:
+    return entry._replace(
+        state=State.PENDING, block_number=None, block_hash=None, block_time=head.timestamp, gas_used=None
+    )
 
 
 def _created_address(sender: str, nonce: int) -> str:

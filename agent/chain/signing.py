@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from eth_account.signers.local import LocalAccount
-from eth_account.typed_transactions import TypedTransaction
+from eth_account.typed_transactions.typed_transaction import TypedTransaction
 from hexbytes import HexBytes
 
 from agent.settings.network import GWEI

@@ -5,41 +5,60 @@ import logging
 from hashlib import sha256
 from pathlib import Path
 
-from agent.chain.node import Node
+from agent.chain.errors import RefusedError
+from agent.chain.local_node import LocalNode
+from agent.errors import MettleError
 from agent.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
 
-def save_snapshot(path: Path, node: Node, journal: Journal) -> None:
-    state = bytes.fromhex(node.request("anvil_dumpState")[2:])
-    block = journal.newest_block()
-    header = {"block": block, "seal": _seal(state, journal, block)}
-    draft = path.with_suffix(".part")
-    try:
-        draft.write_bytes(json.dumps(header).encode() + b"\n" + state)
-        draft.replace(path)
-    except OSError as error:
-        log.warning("the chain's snapshot was not saved (%s); the next start replays the journal", error.strerror)
-        draft.unlink(missing_ok=True)
+class Snapshot:
+    """One line of JSON that ties it to the journal, then the state as the node dumps it."""
 
+    def __init__(self, path: Path, kind: str, node: LocalNode, journal: Journal) -> None:
+        self._path = path
+        self._kind = kind
+        self._node = node
+        self._journal = journal
+        self.height = 0
+        """The newest block in the file."""
 
-def read_snapshot(path: Path, journal: Journal) -> str | None:
-    """The state for `anvil_loadState`, if the file is whole and this journal led to it."""
-    try:
-        first_line, _, state = path.read_bytes().partition(b"\n")
-        header = json.loads(first_line)
-        if header["seal"] == _seal(state, journal, int(header["block"])):
-            return f"0x{state.hex()}"
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        log.info("%s cannot be read: %s", path, error)
-    log.warning("%s is damaged or is not of this journal; replaying the journal instead", path)
-    return None
+    def restore(self) -> None:
+        """Load it into a new chain, if the file is whole and this journal led to it on this kind of chain."""
+        try:
+            first_line, _, state = self._path.read_bytes().partition(b"\n")
+            header = json.loads(first_line)
+            if header["seal"] != self._seal(state, header["last_used"], header["height"]):
+                raise ValueError("it is damaged, or of another journal or kind of chain")
+            self._node.request("anvil_loadState", f"0x{state.hex()}")
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError, LookupError, TypeError, RefusedError) as error:
+            log.warning("%s is of no use (%s); replaying the journal instead", self._path, error)
+            self._path.unlink()  # The chain is about to take another course.
+            return
+        head = self._node.head()
+        self._node.request("evm_setNextBlockTimestamp", head.timestamp)  # Loading leaves anvil's clock behind.
+        self.height = head.number
 
+    def save(self) -> None:
+        draft = self._path.with_suffix(".part")
+        try:
+            with self._node.turn():
+                height, last_used = self._node.head().number, self._journal.newest_block()
+                if height == self.height:
+                    return
+                state = bytes.fromhex(self._node.request("anvil_dumpState")[2:])
+                header = {"height": height, "last_used": last_used, "seal": self._seal(state, last_used, height)}
+            draft.write_bytes(json.dumps(header).encode() + b"\n" + state)
+            draft.replace(self._path)
+            self.height = height
+        except (OSError, MettleError) as error:
+            log.warning("the chain's snapshot was not saved (%s); the next start replays the journal", error)
+            draft.unlink(missing_ok=True)
 
-def _seal(state: bytes, journal: Journal, block: int) -> str:
-    """Ties the state to the last transaction in it."""
-    last = [(entry.tx_hash, entry.block_hash) for entry in journal.in_blocks(block, block)]
-    return sha256(json.dumps(last).encode() + state).hexdigest()
+    def _seal(self, state: bytes, last_used: int, height: int) -> str:
+        """Covers the last transaction in the state, and the empty blocks after it."""
+        tail = [(entry.tx_hash, entry.block_hash) for entry in self._journal.in_blocks(last_used, height)]
+        return sha256(json.dumps([self._kind, tail]).encode() + state).hexdigest()

@@ -155,19 +155,33 @@ def test_the_journal_alone_rebuilds_the_chain_on_either_kind(open_chain, journal
         assert list(gas_by_round(db, 2)) == []
 
 
-def test_only_what_follows_the_snapshot_is_replayed(open_chain, journal, monkeypatch):
-    with pytest.raises(KeyboardInterrupt), open_chain() as chain:
+@pytest.mark.parametrize("kind", KINDS)
+def test_only_what_follows_the_snapshot_is_replayed(open_chain, journal, monkeypatch, kind):
+    with open_chain(kind) as chain:
         play(chain, journal, 3)
-        raise KeyboardInterrupt
-    with pytest.raises(KilledError), open_chain() as chain:
+    with pytest.raises(KilledError), open_chain(kind) as chain:
         sender, counter = deploy(chain, journal)
         assert sender.send("same time", 3, None, COUNTER_CODE).block_time == START + 300
         play(chain, journal, 4)
         raise KilledError
     sent = count_broadcasts(monkeypatch)
-    with open_chain() as chain:
+    with open_chain(kind) as chain:
         assert read(chain, counter) == played(4)
     assert len(sent) == 3
+
+
+def test_a_snapshot_that_the_journal_has_left_behind_is_passed_over(open_chain, journal, tmp_path):
+    with open_chain() as chain:
+        play(chain, journal, 1)
+        for seconds in range(101, 106):
+            chain.advance_to(START + seconds)
+    snapshot = tmp_path / "chain" / "snapshot"
+    stale = snapshot.read_bytes()
+    with open_chain("eth-tester") as chain:
+        play(chain, journal, 2)
+    snapshot.write_bytes(stale)
+    with open_chain() as chain:
+        assert play(chain, journal, 3) == played(3)
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: b"", lambda data: b"[]\n"])
@@ -215,6 +229,7 @@ def test_a_transaction_cut_short_is_mined_at_the_time_it_was_signed(open_chain, 
 def test_old_events_are_refused_rather_than_left_out(open_chain, journal, kind):
     with open_chain(kind) as chain:
         play(chain, journal, 25)
+    with open_chain(kind) as chain:
         _, counter = deploy(chain, journal)
         head = chain.node.head().number
         oldest = head - local_node.KEPT_BLOCKS + 1
@@ -299,7 +314,7 @@ def test_kills_lose_nothing_and_leave_no_anvil_behind(open_chain, journal, store
     chance = random.Random(7)
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, "-c", PLAYER, store_url, str(tmp_path / "chain"), str(START)]
-    for victim in ("runner", "ctrl-c", "anvil", "runner"):
+    for victim in ("ctrl-c", "runner", "anvil"):
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, text=True, process_group=0) as player:
             url = player.stdout.readline().strip()
             time.sleep(chance.uniform(0, 0.1))
