@@ -28,6 +28,19 @@ contract AllocationController is AsyncVault, Ownable2Step {
         uint256 allocatingUSD; // being deposited at the open boundary
     }
 
+    enum Kind {
+        Redeem, // `value` is the shares of one request
+        Recall,
+        Admit, // `value` is the vault's address
+        Allocate // bit `i` of `value` says whether holding `i` was a candidate
+    }
+
+    struct Action {
+        uint32 boundary;
+        Kind kind;
+        uint216 value;
+    }
+
     /// @dev What the rule wants of each holding, in the order of `_vaults`.
     struct Plan {
         uint256[] weights;
@@ -49,11 +62,11 @@ contract AllocationController is AsyncVault, Ownable2Step {
     /// @notice The boundary at which requests are waiting, the index's own or its depositors'; 0 when none is.
     uint32 public openBoundary;
     uint32 private _settledBoundary;
-    /// @notice The newest block with a request or a rebalance, so that a reader knows when to look for events.
-    uint64 public lastActiveBlock;
     uint256 public cashUSD;
     StrategyVault[] private _vaults;
     mapping(StrategyVault vault => Holding) public holdingOf;
+    /// @notice All that has moved the holdings, in order, so that the index can be replayed after nodes drop its logs.
+    Action[] public actions;
 
     event Allocated(uint32 indexed boundary, StrategyVault[] candidates, uint256[] weights);
     event Recalled(uint32 indexed boundary, uint256[] weights);
@@ -92,14 +105,18 @@ contract AllocationController is AsyncVault, Ownable2Step {
         }
         Plan memory plan = _plan();
         uint256 spendableUSD = Math.saturatingSub(cashUSD, _cashOwed(market.currentRound() + 1));
+        uint216 named = 0;
         for (uint256 i; i < candidates.length; ++i) {
-            uint256 amountUSD = Math.min(_shortfall(candidates[i], plan), spendableUSD);
+            uint256 place = _placeOf(candidates[i]);
+            if (place == plan.targetsUSD.length) continue;
+            named |= uint216(2) ** place;
+            uint256 amountUSD = Math.min(_shortfall(place, plan), spendableUSD);
             if (amountUSD == 0) continue;
             spendableUSD -= amountUSD;
             _allocate(candidates[i], amountUSD);
             changed = true;
         }
-        if (changed) emit Allocated(_open(), candidates, plan.weights);
+        if (changed) emit Allocated(_log(Kind.Allocate, named), candidates, plan.weights);
     }
 
     /// @notice Redeems what is over target at the next boundary, and all of a holding whose weight is zero. Anyone may.
@@ -116,7 +133,7 @@ contract AllocationController is AsyncVault, Ownable2Step {
             }
             if (_recall(vault, shares)) changed = true;
         }
-        if (changed) emit Recalled(_open(), plan.weights);
+        if (changed) emit Recalled(_log(Kind.Recall, 0), plan.weights);
     }
 
     /// @notice Collects from the vaults and fills the index's own requests, once the open boundary has passed. Anyone may.
@@ -141,6 +158,10 @@ contract AllocationController is AsyncVault, Ownable2Step {
 
     function holdings() external view returns (StrategyVault[] memory) {
         return _vaults;
+    }
+
+    function actionCount() external view returns (uint256) {
+        return actions.length;
     }
 
     /// @notice The fraction of the index that a vault's record earns, before scaling, as a WAD.
@@ -191,7 +212,8 @@ contract AllocationController is AsyncVault, Ownable2Step {
 
     /// @dev Sets aside the leavers' slice of every vault's shares and of the cash, which pays them whatever prices do.
     /// Cash that is on its way into a vault is called back for it.
-    function _afterRedeemRequest(uint32 round) internal override {
+    function _afterRedeemRequest(uint32 round, uint256 shares) internal override {
+        _log(Kind.Redeem, shares.toUint216());
         uint256 missingUSD = Math.saturatingSub(_cashOwed(round), cashUSD);
         StrategyVault[] memory vaults = _vaults;
         for (uint256 i; i < vaults.length; ++i) {
@@ -210,8 +232,13 @@ contract AllocationController is AsyncVault, Ownable2Step {
 
     /// @dev Assumes that `settle` has just run, so that no earlier boundary is open.
     function _open() private returns (uint32 boundary) {
-        boundary = market.currentRound() + 1;
-        (openBoundary, lastActiveBlock) = (boundary, block.number.toUint64());
+        openBoundary = boundary = market.currentRound() + 1;
+    }
+
+    /// @dev Opens the next boundary and records an action for it.
+    function _log(Kind kind, uint216 value) private returns (uint32 boundary) {
+        boundary = _open();
+        actions.push(Action({boundary: boundary, kind: kind, value: value}));
     }
 
     function _allocate(StrategyVault vault, uint256 amountUSD) private {
@@ -252,6 +279,7 @@ contract AllocationController is AsyncVault, Ownable2Step {
         if (_placeOf(vault) != _vaults.length || weightOf(vault) <= BAND) return false;
         if (_vaults.length == MAX_HOLDINGS) revert TooManyHoldings();
         _vaults.push(vault);
+        _log(Kind.Admit, uint160(address(vault)));
         return true;
     }
 
@@ -286,9 +314,8 @@ contract AllocationController is AsyncVault, Ownable2Step {
     }
 
     /// @return How far a holding is under its target, or 0 when that is within the band.
-    function _shortfall(StrategyVault vault, Plan memory plan) private view returns (uint256) {
-        uint256 place = _placeOf(vault);
-        if (place == plan.targetsUSD.length) return 0;
+    function _shortfall(uint256 place, Plan memory plan) private view returns (uint256) {
+        StrategyVault vault = _vaults[place];
         Holding memory holding = holdingOf[vault];
         uint256 heldUSD = Math.mulDiv(holding.shares, vault.sharePrice(), WAD) + holding.allocatingUSD;
         return plan.targetsUSD[place] > heldUSD + plan.bandUSD ? plan.targetsUSD[place] - heldUSD : 0;

@@ -8,6 +8,7 @@ import {Batch} from "./libraries/Requests.sol";
 import {Boundary, Outcome} from "./libraries/Types.sol";
 import {Market} from "./Market.sol";
 import {StrategyVault} from "./StrategyVault.sol";
+import {ValidationRegistry} from "./ValidationRegistry.sol";
 import {VaultFactory} from "./VaultFactory.sol";
 
 /// @notice Reads much of an arena in one call. It holds nothing, and no other contract depends on it.
@@ -19,7 +20,7 @@ contract ArenaLens {
         bool halted;
         uint256 vaultCount;
         uint32 indexOpenBoundary;
-        uint64 indexLastActiveBlock;
+        uint256 indexActionCount;
         uint32[] nextBoundaries; // for each vault asked about; 0 when it has none
         Boundary[] nextStates;
     }
@@ -65,7 +66,7 @@ contract ArenaLens {
     function status(StrategyVault[] calldata vaults) external view returns (Status memory result) {
         (result.time, result.latestMark, result.halted) = (block.timestamp, market.latestMark(), market.halted());
         result.vaultCount = factory.vaultCount();
-        (result.indexOpenBoundary, result.indexLastActiveBlock) = (index.openBoundary(), index.lastActiveBlock());
+        (result.indexOpenBoundary, result.indexActionCount) = (index.openBoundary(), index.actionCount());
         (result.nextBoundaries, result.nextStates) = (new uint32[](vaults.length), new Boundary[](vaults.length));
         for (uint256 i; i < vaults.length; ++i) {
             (result.nextBoundaries[i], result.nextStates[i]) = vaults[i].nextStep();
@@ -98,6 +99,31 @@ contract ArenaLens {
             for (uint256 j; j < vaults.length; ++j) {
                 _read(page.crossings[j], vaults[j], first + i);
             }
+        }
+    }
+
+    /// @notice Up to `count` of the index's actions in order, from place `first`.
+    function indexActions(uint256 first, uint256 count)
+        external
+        view
+        returns (AllocationController.Action[] memory list)
+    {
+        list = new AllocationController.Action[](Math.min(count, Math.saturatingSub(index.actionCount(), first)));
+        for (uint256 i; i < list.length; ++i) {
+            (list[i].boundary, list[i].kind, list[i].value) = index.actions(first + i);
+        }
+    }
+
+    /// @notice The ValidationRegistry's answers for `count` rounds from `first`; -1 where there is none.
+    function scores(StrategyVault vault, uint32 first, uint32 count) external view returns (int16[] memory list) {
+        ValidationRegistry validation = vault.validation();
+        list = new int16[](count);
+        for (uint32 i; i < count; ++i) {
+            list[i] = -1;
+            if (vault.roundOf(first + i).outcome == Outcome.None) continue;
+            (,, uint8 score,, string memory tag,) = validation.getValidationStatus(vault.requestHashOf(first + i));
+            // A pending request reads as score 0 too, but a vault tags every answer.
+            if (bytes(tag).length != 0) list[i] = int16(uint16(score));
         }
     }
 

@@ -72,7 +72,7 @@ abstract contract AsyncVault is ERC20, ERC165 {
         uint32 round = _request(_redemptions, shares, controller);
         emit RedeemRequest(controller, owner, round, msg.sender, shares);
         _transfer(owner, address(this), shares);
-        _afterRedeemRequest(round);
+        _afterRedeemRequest(round, shares);
         return round;
     }
 
@@ -213,7 +213,7 @@ abstract contract AsyncVault is ERC20, ERC165 {
     /// @dev Makes sure that the next boundary will be settled, and returns it.
     function _bookNextBoundary() internal virtual returns (uint32);
 
-    function _afterRedeemRequest(uint32 round) internal virtual {}
+    function _afterRedeemRequest(uint32 round, uint256 shares) internal virtual {}
 
     /// @dev Fills both of a boundary's batches at one price, rounding for the holders who stay.
     /// @param bookUSD The holders' worth at that boundary.
