@@ -114,7 +114,7 @@ class MeteredModel:
             error=tidy(error),
             input_tokens=input_tokens,
             output_tokens=output_tokens,
-            cost_usd=usage.cost or self._settings.cost_usd(input_tokens, output_tokens),
+            cost_usd=usage.cost_usd or self._settings.cost_usd(input_tokens, output_tokens),
         )
 
 

@@ -21,7 +21,7 @@ You are {name}, a trading agent. {style}
 Each round lasts {round}. You choose what to hold for the next round: assets, or cash. You cannot sell short.
 Buying or selling costs {fee:g}% of the amount traded. Keeping a position costs nothing.
 Limits: {positions} at most, and {leg:g}% of the book in one asset. A loss of {loss:g}% in a day forces cash.
-Higher conviction means a larger position, and conviction under {floor} means cash.
+The surer you are, the larger your position. If you are less than {floor:.0%} sure, you get cash.
 You answer with one JSON object and nothing else."""
 
 _USER = """\
@@ -29,14 +29,15 @@ _USER = """\
 
 {home}You now hold: {position}.
 
-Decide what to hold. Answer with one JSON object that has these four keys:
-"asset": one of {choices}
-"sizeBps": the share of the book in basis points, a whole number from 0 to 10000
-"conviction": a number from 0.0 to 1.0
-"rationale": one short sentence that says why{several}"""
+Decide what to hold. Your answer has four fields:
+- rationale: one short sentence that quotes the best asset's move, up or down
+- asset: one of {choices}
+- sizeBps: the share of the book in basis points, a whole number up to 10000
+- conviction: how sure you are, a decimal between 0 and 1{several}
+Write it as one JSON object with the keys "rationale", "asset", "sizeBps" and "conviction", starting with {{."""
 
 _SEVERAL = """
-To hold several assets, replace "asset" and "sizeBps" with "legs", a list of objects that have those two keys."""
+(To hold several assets, give "legs", a list of objects with an asset and a sizeBps each, in place of those two.)"""
 
 
 def decision_prompt(situation: Situation) -> Prompt:
@@ -73,7 +74,11 @@ def _asset_line(asset: str, view: AssetView, mode: Mode) -> str:
     if view.modelled:
         return f"- {asset}: {price}a modelled yield line, {view.trend:+.4%} over {span}"
     return (
-        f"- {asset}: {price}{view.trend:+.2%} over {span}, {view.move:+.2%} in the last quarter of that, "
+        f"- {asset}: {price}{_moved(view.trend)} over {span}, {_moved(view.move)} in the last quarter of that, "
         f"volatility {view.volatility:.2%} per {format_duration(view.bar_seconds)}, "
         f"{view.stretch:+.1f} deviations from its mean, {view.breakout:+.2%} from its earlier high"
     )
+
+
+def _moved(change: float) -> str:
+    return f"{'down' if change < 0 else 'up'} {abs(change):.2%}"

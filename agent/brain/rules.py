@@ -5,6 +5,7 @@ fees, a strategy enters at one score and leaves at a lower one, and may add to a
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
@@ -30,37 +31,40 @@ class _Step(NamedTuple):
 _SMALL, _MEDIUM, _LARGE = _Step(0.56, 4_000), _Step(0.67, 5_500), _Step(0.78, 7_000)
 _HEAVY, _FULL = _Step(0.89, 8_500), _Step(1.0, BPS)
 
-_Reading = tuple[float, str]
-"""A score, and the numbers behind it in words."""
 
-
-def _momentum(view: AssetView, noise: float) -> _Reading:
+def _momentum(view: AssetView, noise: float) -> float:
     # The last quarter has half the noise of the whole context.
-    score = (0.75 * view.trend + 0.25 * 2 * view.move) / noise
-    return score, f"trend {view.trend:+.2%}, lately {view.move:+.2%}"
+    return (0.75 * view.trend + 0.25 * 2 * view.move) / noise
 
 
-def _breakout(view: AssetView, noise: float) -> _Reading:
-    return view.breakout / noise, f"is {view.breakout:+.2%} from its earlier high"
+def _breakout(view: AssetView, noise: float) -> float:
+    return view.breakout / noise
 
 
-def _volatility(view: AssetView, noise: float) -> _Reading:
+def _volatility(view: AssetView, noise: float) -> float:
     # A sharp dip in a choppy market tends to swing back. One that is part of a slide counts for less.
-    score = (-2 * view.move + 0.75 * min(view.trend - view.move, 0.0)) / noise
-    return score, f"swung {view.move:+.2%} with volatility of {view.volatility:.2%} a bar"
+    return (-2 * view.move + 0.75 * min(view.trend - view.move, 0.0)) / noise
 
 
-def _steady(view: AssetView, noise: float) -> _Reading:
+def _steady(view: AssetView, noise: float) -> float:
     if view.modelled:
-        return (2.0 if view.trend >= 0 else -2.0), f"is a modelled yield line, {view.trend:+.4%} over the context"
-    daily = view.volatility * sqrt(DAY / view.bar_seconds)
-    score = min(view.trend / noise, 1.0) + 2 * min(1 - daily / _CALM_DAILY_VOLATILITY, 0.0)
-    return score, f"trend {view.trend:+.2%} with volatility of {daily:.2%} a day"
+        return 2.0 if view.trend >= 0 else -2.0
+    return min(view.trend / noise, 1.0) + 2 * min(1 - _daily_volatility(view) / _CALM_DAILY_VOLATILITY, 0.0)
 
 
-def _mean_reversion(view: AssetView, noise: float) -> _Reading:
+def _steady_numbers(view: AssetView) -> str:
+    if view.modelled:
+        return f"is a modelled yield line, {view.trend:+.4%} over the context"
+    return f"trend {view.trend:+.2%} with volatility of {_daily_volatility(view):.2%} a day"
+
+
+def _mean_reversion(view: AssetView, noise: float) -> float:
     # Where the fee is larger than the asset's own noise, a stretch is worth that much less.
-    return -view.stretch * _own_noise(view) / noise, f"is {view.stretch:+.1f} deviations from its mean"
+    return -view.stretch * _own_noise(view) / noise
+
+
+def _daily_volatility(view: AssetView) -> float:
+    return view.volatility * sqrt(DAY / view.bar_seconds)
 
 
 def _own_noise(view: AssetView) -> float:
@@ -69,36 +73,42 @@ def _own_noise(view: AssetView) -> float:
 
 
 class _Strategy(NamedTuple):
-    read: Callable[[AssetView, float], _Reading]
+    score: Callable[[AssetView, float], float]
     leave: float
     enter: float
     add: float
     first: _Step
     added: _Step
+    numbers: Callable[[AssetView], str]
     words: tuple[str, str, str, str]
     """What it says as it waits, enters, leaves and stays: indexed by `2 * held + wanted`."""
 
 
 _STRATEGIES = {
     "momentum": _Strategy(
-        _momentum, -0.1, 0.6, 1.4, _LARGE, _FULL,
-        ("no trend to follow", "joining the trend", "the trend has faded", "riding the trend"),
+        _momentum, leave=-0.1, enter=0.6, add=1.4, first=_LARGE, added=_FULL,
+        numbers=lambda view: f"trend {view.trend:+.2%}, lately {view.move:+.2%}",
+        words=("no trend to follow", "joining the trend", "the trend has faded", "riding the trend"),
     ),
     "breakout": _Strategy(
-        _breakout, -0.7, 0.0, 0.25, _MEDIUM, _HEAVY,
-        ("waiting for a new high", "buying the breakout", "stopped out", "staying with the breakout"),
+        _breakout, leave=-0.7, enter=0.0, add=0.25, first=_MEDIUM, added=_HEAVY,
+        numbers=lambda view: f"is {view.breakout:+.2%} from its earlier high",
+        words=("waiting for a new high", "buying the breakout", "stopped out", "staying with the breakout"),
     ),
     "volatility": _Strategy(
-        _volatility, -0.6, 0.8, 1.8, _SMALL, _MEDIUM,
-        ("no swing worth buying", "buying the dip", "closing the swing", "waiting for the bounce"),
+        _volatility, leave=-0.6, enter=0.8, add=1.8, first=_SMALL, added=_MEDIUM,
+        numbers=lambda view: f"swung {view.move:+.2%} with volatility of {view.volatility:.2%} a bar",
+        words=("no swing worth buying", "buying the dip", "closing the swing", "waiting for the bounce"),
     ),
     "steady": _Strategy(
-        _steady, -0.6, 0.2, 1.5, _SMALL, _FULL,
-        ("not steady enough", "steady enough to hold", "no longer steady", "sitting tight"),
+        _steady, leave=-0.6, enter=0.2, add=1.5, first=_SMALL, added=_FULL,
+        numbers=_steady_numbers,
+        words=("not steady enough", "steady enough to hold", "no longer steady", "sitting tight"),
     ),
     "mean-reversion": _Strategy(
-        _mean_reversion, 0.0, 1.3, 2.2, _MEDIUM, _LARGE,
-        ("not cheap enough", "buying below the mean", "back at the mean", "waiting for the mean"),
+        _mean_reversion, leave=0.0, enter=1.3, add=2.2, first=_MEDIUM, added=_LARGE,
+        numbers=lambda view: f"is {view.stretch:+.1f} deviations from its mean",
+        words=("not cheap enough", "buying below the mean", "back at the mean", "waiting for the mean"),
     ),
 }  # fmt: skip
 
@@ -118,17 +128,21 @@ class RuleBrain:
         least_noise = (situation.profile.fee_bps or 1) / BPS
         if home is None or home not in situation.market:
             return self._rank(situation, held, least_noise)
-        score, wanted, reason = self._judge(home, situation.market[home], home in held, least_noise)
+        view = situation.market[home]
+        score, wanted = self._judge(view, home in held, least_noise)
+        reason = self._reason(home, view, home in held, wanted)
         if not wanted:
             return Proposal((), 0.0, reason)
         conviction, size_bps = self._step(score, held.get(home, 0))
         return Proposal((Leg(home, size_bps),), conviction, reason)
 
-    def _judge(self, asset: str, view: AssetView, held: bool, least_noise: float) -> tuple[float, bool, str]:
+    def _judge(self, view: AssetView, held: bool, least_noise: float) -> tuple[float, bool]:
         strategy = self._strategy
-        score, numbers = strategy.read(view, max(_own_noise(view), least_noise))
-        wanted = score > (strategy.leave if held else strategy.enter)
-        return score, wanted, f"{asset} {numbers}: {strategy.words[2 * held + wanted]}."
+        score = strategy.score(view, max(_own_noise(view), least_noise))
+        return score, score > (strategy.leave if held else strategy.enter)
+
+    def _reason(self, asset: str, view: AssetView, held: bool, wanted: bool) -> str:
+        return f"{asset} {self._strategy.numbers(view)}: {self._strategy.words[2 * held + wanted]}."
 
     def _step(self, score: float, held_bps: int) -> _Step:
         strategy = self._strategy
@@ -138,20 +152,23 @@ class RuleBrain:
         ranking = []
         for asset, view in situation.market.items():
             if not view.modelled:
-                score, wanted, reason = self._judge(asset, view, asset in held, least_noise)
+                score, wanted = self._judge(view, asset in held, least_noise)
                 seniority = 1 + sum(size < held[asset] for size in held.values()) if asset in held else 0
-                ranking.append((wanted, score + _INCUMBENT_BONUS * seniority, score, asset, reason))
+                ranking.append((wanted, score + _INCUMBENT_BONUS * seniority, score, asset, view))
         if not ranking:
             return Proposal((), 0.0, "No traded asset has a price.")
         ranking.sort(reverse=True)
         chosen = [entry for entry in ranking[:MAX_LEGS] if entry[0]]
         if not chosen:
-            return Proposal((), 0.0, f"Nothing to hold. The nearest: {ranking[0][4]}")
-        _, _, scores, assets, reasons = zip(*chosen, strict=True)
+            _, _, _, asset, view = ranking[0]
+            return Proposal((), 0.0, f"Nothing to hold. The nearest: {self._reason(asset, view, asset in held, False)}")
+        _, _, scores, assets, _ = zip(*chosen, strict=True)
+        reasons = [self._reason(asset, view, asset in held, True) for _, _, _, asset, view in chosen]
         conviction, size_bps = self._step(max(scores), sum(held.values()))
         return Proposal(_shared(size_bps, assets), conviction, " ".join(reasons))
 
 
+@lru_cache(maxsize=4_096)
 def _shared(size_bps: int, assets: tuple[str, ...]) -> Legs:
     """Share a size by rank: 4 to 3 to 2 to 1 among four. The first takes what rounding leaves."""
     count = len(assets)

@@ -15,8 +15,12 @@ class Usage(BaseModel):
     output_tokens: _Tokens | None = Field(None, validation_alias=AliasChoices("output_tokens", "completion_tokens"))
     cache_creation_input_tokens: _Tokens | None = None
     cache_read_input_tokens: _Tokens | None = None
-    cost: Decimal | None = Field(None, ge=0, le=1_000_000)
-    """In dollars, from a gateway such as OpenRouter."""
+    cost: Annotated[Decimal, Field(ge=0, le=1_000_000)] | object = Field(None, union_mode="left_to_right")
+    """In dollars, from a gateway such as OpenRouter. Other servers put other things here."""
+
+    @property
+    def cost_usd(self) -> Decimal | None:
+        return self.cost if isinstance(self.cost, Decimal) else None
 
 
 class Outcome(NamedTuple):
