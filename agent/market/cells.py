@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import SupportsIndex
+from typing import SupportsIndex, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 
 from agent.errors import MettleError
 from agent.market.series import Flags, Floats
@@ -17,6 +17,7 @@ from agent.units import DAY
 EARLIEST, LATEST = 631_152_000, 4_102_444_800
 """1990 and 2100. Between them, the size of a number tells its unit."""
 SPREADSHEET_DAYS_TO_1970 = 25_569
+MAX_SPELLINGS = 6
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _DECIMAL = r"^[+-]?(?:\d*M(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d{1,3}(?:G\d{3})+)M\d+|\dM\d+[eE][+-]?\d+)$"
@@ -24,7 +25,8 @@ _DECIMAL = r"^[+-]?(?:\d*M(?:\d{1,2}|\d{4,})|(?:0|\d{4,}|\d{1,3}(?:G\d{3})+)M\d+
 _DECIMAL_POINT = _DECIMAL.replace("M", r"\.").replace("G", ",")
 _DECIMAL_COMMA = _DECIMAL.replace("M", ",").replace("G", r"\.")
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
+"""Handing Arrow a Python value or a numpy array makes it import pandas, so the usual paths here never do."""
 
 
 def shown(cells: Cells, row: SupportsIndex) -> str:
@@ -46,8 +48,7 @@ def read_numbers(cells: Cells, neighbours: Sequence[str] = ()) -> Floats:
             raise MettleError(f"{unclear} could have a decimal mark or a thousands mark; write it like 1234.5")
     elif comma or (commas_nearby and not point):
         text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    text = pc.replace_substring(text, ",", "")
-    return _floats(pc.if_else(pc.match_substring_regex(text, _NUMBER), text, "nan"))
+    return _where(pc.replace_substring(text, ",", ""), _NUMBER, _floats)
 
 
 def read_times(columns: Sequence[Cells]) -> Floats:
@@ -57,17 +58,29 @@ def read_times(columns: Sequence[Cells]) -> Floats:
     if seconds is None:
         with suppress(pa.ArrowInvalid):
             seconds = _counted_times(_floats(cells))
-    if seconds is not None and ((seconds >= EARLIEST) & (seconds < LATEST)).all():
+    if seconds is not None and _is_time(seconds).all():
         return seconds
-    cells = pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), ' \t"')
-    dated = _matches(cells, r"\d")
-    text = cells.filter(dated)
-    found = _any_times(text) if len(text) else np.zeros(0)
-    for row in np.flatnonzero(~((found >= EARLIEST) & (found < LATEST)))[:1]:
-        raise MettleError(f"{shown(text, row)} is not a time from 1990 to 2099; write it like 2024-01-31 16:00")
-    seconds = np.full(len(cells), np.nan)
-    seconds[dated] = found
+    return _where(pc.utf8_trim(pc.utf8_normalize(cells, "NFKC"), ' \t"'), r"\d", _checked_times)
+
+
+def _where(cells: Cells, pattern: str, read: Callable[[Cells], Floats]) -> Floats:
+    """`read` for the cells that match, and NaN for the rest."""
+    values, chosen = np.full(len(cells), np.nan), pc.match_substring_regex(cells, pattern)
+    if len(matching := cells.filter(chosen)):
+        values[_flags(chosen)] = read(matching)
+    return values
+
+
+def _checked_times(text: Cells) -> Floats:
+    seconds = _any_times(text)
+    if not (sound := _is_time(seconds)).all():
+        first = shown(text, np.argmin(sound))
+        raise MettleError(f"{first} is not a time from 1990 to 2099; write it like 2024-01-31 16:00")
     return seconds
+
+
+def _is_time(seconds: Floats) -> Flags:
+    return (seconds >= EARLIEST) & (seconds < LATEST)
 
 
 def _any_times(text: Cells) -> Floats:
@@ -125,19 +138,19 @@ def _written_times(text: Cells) -> Floats:
     """Any other spelling, such as 31 Jan 2024 4:00 PM. Only this needs pandas, which is slow to import."""
     import pandas as pd
 
-    def parse(cells: "pd.Series[str]", spelling: str | None) -> Floats:
-        times = pd.to_datetime(cells, format=spelling, utc=True, errors="coerce")
-        return np.array(times.dt.tz_localize(None).to_numpy("datetime64[ms]").astype(np.int64) / 1e3)
-
-    cells = pd.Series(text.to_pylist(), dtype=str)
+    cells, seconds = pd.Series(text.to_pylist(), dtype=str), np.full(len(text), np.nan)
+    # pandas would date a bare 16:00 today, and take 2024-13-01 for the 13th of January.
+    unread = _matches(text, r"\d{4}|[A-Za-z]{3}") & ~_matches(text, r"^\d{4}[/.-]?(1[3-9]|[2-9]\d)")
     with warnings.catch_warnings():
-        # pandas warns when it falls back to reading cell by cell. The caller refuses each cell that stays unread.
+        # It warns when it cannot guess a spelling. The caller refuses each cell that stays unread.
         warnings.simplefilter("ignore", UserWarning)
-        # A guessed spelling is quick, but for 2024-13-01 it would be the year, the day and then the month.
-        seconds = parse(cells, "ISO8601" if re.match(r"\d{4}", cells[0]) else None)
-        unread = seconds < 0
-        seconds[unread] = parse(cells[unread], "mixed")
-    seconds[_matches(text, r"^\d{4}[/.-](1[3-9]|[2-9]\d)")] = np.nan
+        # A spreadsheet leaves midnight out, so a column can have a few spellings. Each pass takes the next.
+        for _ in range(MAX_SPELLINGS):
+            if not unread.any() or pd.isna(pd.to_datetime(cells[unread].iloc[0], utc=True, errors="coerce")):
+                break
+            times = pd.to_datetime(cells[unread], utc=True, errors="coerce").dt.tz_localize(None)
+            seconds[unread] = (times.to_numpy("datetime64[ms]") - np.datetime64(0, "ms")) / np.timedelta64(1, "s")
+            unread &= np.isnan(seconds)
     return seconds
 
 
@@ -147,12 +160,15 @@ def _floats(cells: Cells) -> Floats:
 
 
 def _array(cells: Cells) -> Floats:
-    # Arrow's own `to_numpy` imports pandas.
     return np.concatenate([np.zeros(0), *map(np.from_dlpack, cells.chunks)])
 
 
 def _matches(cells: Cells, pattern: str) -> Flags:
-    return _array(pc.match_substring_regex(cells, pattern).cast(pa.int8())) > 0
+    return _flags(pc.match_substring_regex(cells, pattern))
+
+
+def _flags(booleans: Cells) -> Flags:
+    return _array(booleans.cast(pa.int8())) > 0
 
 
 def _first(cells: Cells, pattern: str) -> str | None:

@@ -132,9 +132,10 @@ class _LiveMarket:
         if self._now() < launch + FINAL_AFTER_SECONDS:
             raise NoPriceError(f"a basket has no price before its launch at {iso(launch)}")
         series = feed.around(coin, launch, FINEST_BAR).plausible()
+        caught_up = (series.known_at >= launch).any()
         series = series.take(series.known_at < self.grid.boundary(1) - seal_lead(self.grid.round_seconds))
         distances = np.abs(series.known_at - launch)
-        if not (distances <= HOUR).any():
+        if not caught_up or not (distances <= HOUR).any():
             raise NoPriceError(f"{coin} has no price near {iso(launch)}, when its basket was launched")
         return float(series.prices[np.argmin(distances)])
 

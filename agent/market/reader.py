@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.csv  # type: ignore[import-untyped]
 
 from agent.errors import MettleError
 from agent.market.cells import read_numbers, read_times, shown
@@ -57,20 +57,19 @@ def _read(content: pa.Buffer, now: float) -> PriceFile:
     layout = find_layout(head)
     notes: list[str] = []
     table = _table(content, layout, notes)
-    time_cells, price_cells = table.select(range(table.num_columns - 1)).columns, table.columns[-1]
+    *time_cells, price_cells = table.columns
     stamps, prices = read_times(time_cells), read_numbers(price_cells, layout.other_numbers)
-    undated = np.isnan(stamps)
-    if undated.any():
-        if len(lost := np.flatnonzero(undated & ~np.isnan(prices))):
-            notes.append(
-                f"Rows left out for having no time: {len(lost)}, the first priced {shown(price_cells, lost[0])}."
-            )
-        stamps, prices, price_cells = stamps[~undated], prices[~undated], price_cells.filter(~undated)
-    if len(unpriced := np.flatnonzero(~in_range(prices))):
-        first = f"{shown(price_cells, unpriced[0])} at {iso(stamps[unpriced[0]])}"
-        if len(unpriced) == len(prices):
-            raise MettleError(f"{layout.price_name} holds no usable price in dollars; the first is {first}")
-        notes.append(f"Rows left out for having no usable price: {len(unpriced)}, the first {first}.")
+    dated, priced = ~np.isnan(stamps), in_range(prices)
+    if not priced.any():
+        example = f"; the first is {shown(price_cells, 0)}" if len(prices) else ""
+        raise MettleError(f"{layout.price_name} holds no usable price in dollars{example}")
+    if len(lost := np.flatnonzero(priced & ~dated)):
+        notes.append(f"Rows left out for having no time: {len(lost)}, the first priced {shown(price_cells, lost[0])}.")
+    if len(lost := np.flatnonzero(dated & ~priced)):
+        first = f"{shown(price_cells, lost[0])} at {iso(stamps[lost[0]])}"
+        notes.append(f"Rows left out for having no usable price: {len(lost)}, the first {first}.")
+    if not dated.all():
+        stamps, prices = stamps[dated], prices[dated]
     series, meaning = _series(stamps, prices, layout)
     closed = int(np.searchsorted(series.known_at, now, "right"))
     if not closed:
@@ -191,7 +190,8 @@ def _series(stamps: Floats, prices: Floats, layout: Layout) -> tuple[Series, str
     seconds = stamps.astype(np.int64)
     if not (seconds[1:] > seconds[:-1]).all():
         seconds, prices = _in_order(seconds, prices)
-    if len(seconds) < 2:
+    usable = in_range(prices)
+    if len(seconds) < 2 or not usable.any():
         raise MettleError("it needs at least two rows with a time and a price")
     bar_seconds = _bar_seconds(seconds)
     if seconds[0] % MINUTE == 59 and (seconds % MINUTE == 59).all():
@@ -201,7 +201,7 @@ def _series(stamps: Floats, prices: Floats, layout: Layout) -> tuple[Series, str
         seconds, meaning = seconds + bar_seconds, "the start of a candle"
     else:
         meaning = "the instant of the price"
-    series, usable = Series(seconds, prices, bar_seconds), in_range(prices)
+    series = Series(seconds, prices, bar_seconds)
     return (series if usable.all() else series.take(usable)), meaning
 
 
@@ -211,7 +211,8 @@ def _in_order(seconds: Ints, prices: Floats) -> tuple[Ints, Floats]:
     order = np.lexsort((~in_range(prices), seconds))
     seconds, prices = seconds[order], prices[order]
     repeats = np.diff(seconds, prepend=-1) == 0
-    for row in np.flatnonzero(repeats & in_range(prices) & (prices != np.roll(prices, 1)))[:1]:
+    if (conflicts := repeats & in_range(prices) & (prices != np.roll(prices, 1))).any():
+        row = np.argmax(conflicts)
         raise MettleError(
             f"{iso(seconds[row])} has two prices, {prices[row - 1]} and {prices[row]}; "
             "a file holds one coin, with one row for each time, in UTC or with its offset"
@@ -239,7 +240,8 @@ def _check_one_bar_length(opens: Ints, bar_seconds: int) -> None:
     steps = np.diff(opens)
     long = np.flatnonzero(steps > 1.5 * bar_seconds)
     run_starts = np.flatnonzero((np.diff(long, prepend=-2) != 1) | (np.diff(steps[long], prepend=0) != 0))
-    for row in long[run_starts[np.diff(run_starts, append=len(long)) >= OTHER_BAR_RUN]][:1]:
+    if len(runs := run_starts[np.diff(run_starts, append=len(long)) >= OTHER_BAR_RUN]):
+        row = long[runs[0]]
         raise MettleError(
             f"it has candles of {format_duration(bar_seconds)} and, from {iso(opens[row])}, "
             f"of {format_duration(int(steps[row]))}; keep one length in a file"

@@ -22,7 +22,7 @@ CHUNK_BARS = CHUNK_ROUNDS * BARS_A_ROUND
 TAIL_DEGREES = 6
 """Shocks follow Student's t, for the fat tails that real returns have."""
 TREND_ROUNDS = (20, 45)
-SHARED_TREND, OWN_TREND = 0.6, 0.3
+SHARED_TREND, OWN_TREND = 0.7, 0.3
 """The drift of a planted trend, in standard deviations of a round's return."""
 MAX_TREND = 0.02
 """The most that a planted trend moves in a round, so that rounds of days do not explode."""
