@@ -23,7 +23,7 @@ from agent.errors import MettleError
 from agent.store.journal import Entry, Journal, State
 from agent.units import MINUTE, WAD
 
-__all__ = ["Receipt", "Sender", "StuckError", "TooMuchGasError"]
+__all__ = ["Receipt", "Sender", "StuckError", "TooMuchGasError", "created_address"]
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +175,7 @@ class Sender:
             self._node.call(to, data, sender=self.address)
             raise RevertError(f"{entry.tx_hash} ran out of gas, or met a state that has changed since")
         assert entry.block_number is not None and entry.block_time is not None and entry.gas_used is not None
-        created = None if to else _created_address(self.address, entry.nonce)
+        created = None if to else created_address(self.address, entry.nonce)
         logs = inclusion.logs if inclusion else None
         return Receipt(entry.tx_hash, entry.block_number, entry.block_time, entry.gas_used, created, logs)
 
@@ -186,5 +186,6 @@ def _pending_again(entry: Entry, head: Block) -> Entry:
     )
 
 
-def _created_address(sender: str, nonce: int) -> str:
+def created_address(sender: str, nonce: int) -> str:
+    """Where the contract that a key deploys with this nonce will be."""
     return checksum(f"0x{keccak(rlp.encode([bytes.fromhex(sender[2:]), nonce]))[12:].hex()}")
