@@ -1,7 +1,7 @@
 """Tells luck from skill. `docs/statistics.md` gives the reasoning and what it does not test."""
 
 from enum import StrEnum
-from math import expm1, log, sqrt
+from math import expm1, hypot, log, sqrt
 from typing import NamedTuple
 
 from agent.ledger.evidence import floor_squared
@@ -19,6 +19,8 @@ CRASH = 0.2
 
 _MIXTURE_ROUNDS = 100
 """Makes the interval tightest from a few hundred to some tens of thousands of rounds."""
+_WORST_ROUND_WEIGHT = 1.5
+"""Set by simulation, so that bets which crash by as much as `CRASH` stay within `FALSE_ALARMS`."""
 _MAX_GROWTH = 700  # the exponential of much more overflows
 
 
@@ -63,7 +65,7 @@ def verdict(tally: Tally, round_seconds: int, trials: int) -> Verdict:
 
 
 def _interval(tally: Tally, round_seconds: int, error: float) -> tuple[float, float]:
-    """A normal-mixture confidence sequence for growth, which errs on each side with chance `error`."""
+    """A normal-mixture confidence sequence for growth that errs with chance `error` a side, widened for crashes."""
     rounds = tally.invested_rounds
     # Squares about zero, so that one windfall is at most one standard error; floored as the index rule floors them,
     # so that dust and a yield line prove nothing.
@@ -71,6 +73,9 @@ def _interval(tally: Tally, round_seconds: int, error: float) -> tuple[float, fl
     span = 1 + rounds / _MIXTURE_ROUNDS
     standard_errors = sqrt((1 + _MIXTURE_ROUNDS / rounds) * log(span / (2 * error) ** 2))
     noise = standard_errors * sqrt(variance)
-    # A fair bet that pays steadily until it crashes gains g before its first crash with chance exp(-g / crash).
-    unseen_crashes = CRASH * tally.most_invested_bps / BPS * -log(error)
-    return expm1(tally.growth - max(noise, unseen_crashes)), expm1(min(tally.growth + noise, _MAX_GROWTH))
+    # A fair bet that pays steadily until it crashes gains k crashes' worth before the first with chance exp(-k).
+    # Half of the error goes to a record that has met no crash, and half to one that has met too few.
+    overdue = log(2 / error)
+    if_none_met = overdue * CRASH * tally.most_invested_bps / BPS
+    if_few_met = hypot(noise, overdue * _WORST_ROUND_WEIGHT * tally.worst_step)
+    return expm1(tally.growth - max(if_none_met, if_few_met)), expm1(min(tally.growth + noise, _MAX_GROWTH))

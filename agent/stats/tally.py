@@ -22,6 +22,8 @@ class Tally(NamedTuple):
     fall: float = 0.0
     """Growth lost since the peak. The opening balance is the first peak."""
     deepest_fall: float = 0.0
+    worst_step: float = 0.0
+    """The most growth lost in one round."""
     streak: int = 0
     """+n after n gains in a row, -n after n losses. A flat round ends either."""
     turnover_sum_bps: int = 0
@@ -46,7 +48,9 @@ class Tally(NamedTuple):
         """The tally after more rounds. How a history is split between calls changes no bit of the result."""
         if not len(returns) == len(turnover_bps) == len(invested_bps):
             raise ValueError("each round needs a return, a turnover and an amount invested")
-        rounds, mean, deviation_squares, loss_squares, growth, growth_squares, fall, deepest_fall, streak, *_ = self
+        rounds, mean, deviation_squares = self.rounds, self.mean_return, self.deviation_squares
+        loss_squares, growth, growth_squares = self.loss_squares, self.growth, self.growth_squares
+        fall, deepest_fall, worst_step, streak = self.fall, self.deepest_fall, self.worst_step, self.streak
         for value in map(float, returns):
             # Welford's update: a plain sum of squares would find variance in a constant return.
             rounds += 1
@@ -60,7 +64,8 @@ class Tally(NamedTuple):
             fall = fall - step if fall > step else 0.0
             if value < 0:
                 loss_squares += value * value
-                deepest_fall = max(deepest_fall, fall)
+                deepest_fall = fall if fall > deepest_fall else deepest_fall
+                worst_step = -step if -step > worst_step else worst_step
                 streak = streak - 1 if streak < 0 else -1
             elif value > 0:
                 streak = streak + 1 if streak > 0 else 1
@@ -76,6 +81,7 @@ class Tally(NamedTuple):
             growth_squares=growth_squares,
             fall=fall,
             deepest_fall=deepest_fall,
+            worst_step=worst_step,
             streak=streak,
             turnover_sum_bps=self.turnover_sum_bps + sum(map(int, turnover_bps)),
             invested_rounds=self.invested_rounds + len(positions),
