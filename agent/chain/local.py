@@ -24,6 +24,8 @@ _BALANCE_ETHER = 1_000_000
 _KEPT_STATES = 8
 _LONG_REPLAY_BLOCKS = 200
 _POLL_SECONDS = 0.05
+# EIP-2935's contract gains a storage slot with each block, and anvil's time for a block grows with all storage.
+_BLOCK_HASH_HISTORY = "0x0000F90827F1C53a10cb7A02335B175320002935"
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,7 @@ def _start(journal: Journal, start_time: int, port: int, turn: IO[str]) -> Itera
         node = LocalNode(anvil_endpoint(url), journal, turn)
         node.request("anvil_setLoggingEnabled", False)
         node.request("anvil_setBlockTimestampInterval", 0)
+        node.request("anvil_setCode", _BLOCK_HASH_HISTORY, "0x")
         yield LocalChain(node, ANVIL, url, attached=False)
 
 

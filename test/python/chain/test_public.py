@@ -314,6 +314,7 @@ def test_no_fee_passes_the_cap(scene):
     scene.leave_pending(sender, match="allows no higher fee")
     assert [Unsigned.from_raw(entry.raw).fees.max_fee_wei for entry in scene.journal.pending()] == [10 * GWEI]
     scene.set_base_fee(1)
+    scene.anvil.resume_mining()
     scene.bump(sender)
     assert scene.count() == 1
 
