@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table
 
-from agent.store import engines
+from agent.store import engines, migrations
 from agent.store.engines import StoreError
-from agent.store.tables import metadata
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -24,8 +23,11 @@ class Store:
         self._writer = engines.writer(place)
         self._viewer = engines.viewer(place)
         try:
-            with self.write() as db:
-                metadata.create_all(db)
+            with self.read() as db:
+                current = migrations.is_current(db)
+            if not current:
+                with self.write() as db:
+                    migrations.upgrade(db)
         except BaseException:
             self.close()
             raise
