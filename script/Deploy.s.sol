@@ -2,9 +2,11 @@
 pragma solidity 0.8.30;
 
 import {IERC20} from "@openzeppelin/contracts/token/ERC20/IERC20.sol";
+import {Strings} from "@openzeppelin/contracts/utils/Strings.sol";
 import {Script, console} from "forge-std/Script.sol";
 import {AsyncVault} from "../src/AsyncVault.sol";
 import {STAKE_USD} from "../src/libraries/Types.sol";
+import {Market} from "../src/Market.sol";
 import {StrategyVault} from "../src/StrategyVault.sol";
 import {TestToken} from "../src/TestToken.sol";
 import {Stack, StackConfig, deployStack} from "./Stack.sol";
@@ -23,12 +25,14 @@ contract Deploy is Script {
 
     error WellKnownKey(address account);
     error SharedKey(address account);
+    error InvalidSymbol(string symbol);
 
     function run() external {
         uint256 firstBlock = block.number;
         address deployer = _startBroadcast();
         StackConfig memory config = _config();
         _checkKeys(deployer, config);
+        _checkSymbols(config.symbols);
         _stack = deployStack(vm, deployer, config);
 
         string memory agents = "";
@@ -42,24 +46,41 @@ contract Deploy is Script {
 
     /// @dev Uses `METTLE_DEPLOYER_KEY`, or else the wallet given to forge, or else anvil's first account.
     function _startBroadcast() private returns (address deployer) {
-        uint256 key = vm.envOr("METTLE_DEPLOYER_KEY", uint256(0));
+        uint256 key = _number("METTLE_DEPLOYER_KEY", 0);
         if (key == 0 && msg.sender == DEFAULT_SENDER) key = vm.deriveKey(ANVIL_MNEMONIC, 0);
         deployer = key == 0 ? msg.sender : vm.rememberKey(key);
         vm.startBroadcast(deployer);
     }
 
     function _config() private view returns (StackConfig memory config) {
-        config.operator = vm.envOr("METTLE_OPERATOR", _anvilAccount(1));
+        config.operator = vm.envExists("METTLE_OPERATOR") ? vm.envAddress("METTLE_OPERATOR") : _anvilAccount(1);
         config.reporters = new address[](1);
         config.reporters[0] = _anvilAccount(2);
-        config.reporters = vm.envOr("METTLE_REPORTERS", ",", config.reporters);
-        config.quorum = vm.envOr("METTLE_QUORUM", config.reporters.length / 2 + 1);
+        if (vm.envExists("METTLE_REPORTERS")) config.reporters = vm.envAddress("METTLE_REPORTERS", ",");
+        config.quorum = _number("METTLE_QUORUM", config.reporters.length / 2 + 1);
         config.symbols = vm.split(vm.envOr("METTLE_ASSETS", string("mETH,fBTC,MNT,MI4,USDY")), ",");
-        config.roundLength = vm.envOr("METTLE_ROUND_SECONDS", uint256(4 hours));
+        config.roundLength = _number("METTLE_ROUND_SECONDS", 4 hours);
+        if (config.roundLength == 0) revert Market.RoundTooShort(0);
         config.genesis = block.timestamp - block.timestamp % config.roundLength;
-        config.feeBps = vm.envOr("METTLE_FEE_BPS", uint256(10));
-        config.minEpochs = vm.envOr("METTLE_MIN_EPOCHS", uint256(30));
-        config.minScore = vm.envOr("METTLE_MIN_SCORE", uint256(49));
+        config.feeBps = _number("METTLE_FEE_BPS", 10);
+        config.minEpochs = _number("METTLE_MIN_EPOCHS", 30);
+        config.minScore = _number("METTLE_MIN_SCORE", 49);
+    }
+
+    /// @dev `envOr` would take a mistyped value for a missing one, and deploy the default for good.
+    function _number(string memory name, uint256 default_) private view returns (uint256) {
+        return vm.envExists(name) ? vm.envUint(name) : default_;
+    }
+
+    /// @dev Tokens are known by symbol, in `deployed.json` and from there on.
+    function _checkSymbols(string[] memory symbols) private pure {
+        for (uint256 i; i < symbols.length; ++i) {
+            bool valid = bytes(symbols[i]).length != 0 && !Strings.equal(symbols[i], "USD");
+            for (uint256 j; valid && j < i; ++j) {
+                valid = !Strings.equal(symbols[i], symbols[j]);
+            }
+            if (!valid) revert InvalidSymbol(symbols[i]);
+        }
     }
 
     function _checkKeys(address deployer, StackConfig memory config) private view {

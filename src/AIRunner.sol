@@ -89,8 +89,10 @@ contract AIRunner is Multicall {
     function advance(StrategyVault vault, uint256 maxSteps) external returns (uint256 steps) {
         if (msg.sender != address(this)) revert NotSelf(msg.sender);
         _requireOfficial(vault);
-        for (; steps < maxSteps; ++steps) {
-            (uint32 boundary, Boundary state) = vault.nextStep();
+        (uint32 boundary, uint32 newest) = (0, market.currentRound());
+        for (; steps < maxSteps && boundary < newest; ++steps) {
+            Boundary state;
+            (boundary, state) = vault.nextStep();
             if (state == Boundary.Pending) break;
             vault.settleEpoch(boundary, state);
             vault.startEpoch(boundary, state);

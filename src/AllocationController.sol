@@ -105,11 +105,11 @@ contract AllocationController is AsyncVault, Ownable2Step {
         }
         Plan memory plan = _plan();
         uint256 spendableUSD = Math.saturatingSub(cashUSD, _cashOwed(market.currentRound() + 1));
-        uint216 named = 0;
+        uint256 named = 0;
         for (uint256 i; i < candidates.length; ++i) {
             uint256 place = _placeOf(candidates[i]);
             if (place == plan.targetsUSD.length) continue;
-            named |= uint216(2) ** place;
+            named |= 2 ** place;
             uint256 amountUSD = Math.min(_shortfall(place, plan), spendableUSD);
             if (amountUSD == 0) continue;
             spendableUSD -= amountUSD;
@@ -213,7 +213,7 @@ contract AllocationController is AsyncVault, Ownable2Step {
     /// @dev Sets aside the leavers' slice of every vault's shares and of the cash, which pays them whatever prices do.
     /// Cash that is on its way into a vault is called back for it.
     function _afterRedeemRequest(uint32 round, uint256 shares) internal override {
-        _log(Kind.Redeem, shares.toUint216());
+        _log(Kind.Redeem, shares);
         uint256 missingUSD = Math.saturatingSub(_cashOwed(round), cashUSD);
         StrategyVault[] memory vaults = _vaults;
         for (uint256 i; i < vaults.length; ++i) {
@@ -236,9 +236,9 @@ contract AllocationController is AsyncVault, Ownable2Step {
     }
 
     /// @dev Opens the next boundary and records an action for it.
-    function _log(Kind kind, uint216 value) private returns (uint32 boundary) {
+    function _log(Kind kind, uint256 value) private returns (uint32 boundary) {
         boundary = _open();
-        actions.push(Action({boundary: boundary, kind: kind, value: value}));
+        actions.push(Action({boundary: boundary, kind: kind, value: value.toUint216()}));
     }
 
     function _allocate(StrategyVault vault, uint256 amountUSD) private {

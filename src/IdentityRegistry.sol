@@ -3,6 +3,7 @@ pragma solidity 0.8.30;
 
 import {ERC721} from "@openzeppelin/contracts/token/ERC721/ERC721.sol";
 import {ERC721URIStorage} from "@openzeppelin/contracts/token/ERC721/extensions/ERC721URIStorage.sol";
+import {IERC721} from "@openzeppelin/contracts/token/ERC721/IERC721.sol";
 import {EIP712} from "@openzeppelin/contracts/utils/cryptography/EIP712.sol";
 import {SignatureChecker} from "@openzeppelin/contracts/utils/cryptography/SignatureChecker.sol";
 import {IAgentCard} from "./interfaces/IAgentCard.sol";
@@ -17,7 +18,7 @@ contract IdentityRegistry is ERC721URIStorage, EIP712 {
 
     struct Card {
         IAgentCard writer;
-        address operator;
+        uint96 id;
     }
 
     string private constant WALLET_KEY = "agentWallet";
@@ -71,13 +72,13 @@ contract IdentityRegistry is ERC721URIStorage, EIP712 {
     /// @notice Registers an agent for `owner` with `operator` approved, as a launch needs in one transaction.
     /// @dev The caller is an `IAgentCard`, and writes the registration file until the owner sets a URI. The agent's
     /// wallet starts unset, as after a transfer, because `owner` has signed nothing.
-    function registerFor(address owner, address operator) external returns (uint256 agentId) {
+    function registerFor(address owner, address operator, uint96 cardId) external returns (uint256 agentId) {
         agentId = agentCount++;
-        _cards[agentId] = Card({writer: IAgentCard(msg.sender), operator: operator});
+        _cards[agentId] = Card({writer: IAgentCard(msg.sender), id: cardId});
         _mint(owner, agentId);
         _approve(operator, agentId, address(0));
         emit Registered(agentId, tokenURI(agentId), owner);
-        _setWallet(agentId, address(0));
+        emit MetadataSet(agentId, WALLET_KEY, WALLET_KEY, "");
     }
 
     /// @notice Bars the caller, for good, from being given an agent or made an operator of one.
@@ -130,10 +131,14 @@ contract IdentityRegistry is ERC721URIStorage, EIP712 {
         return _isAuthorized(ownerOf(agentId), spender, agentId);
     }
 
+    /// @dev Independence also ends an approval given before it, as to an address where no contract was yet.
+    function isApprovedForAll(address owner, address operator) public view override(ERC721, IERC721) returns (bool) {
+        return super.isApprovedForAll(owner, operator) && !isIndependent[operator];
+    }
+
     function tokenURI(uint256 agentId) public view override returns (string memory) {
         Card memory card = _cards[agentId];
-        return
-            address(card.writer) == address(0) ? super.tokenURI(agentId) : card.writer.agentURI(agentId, card.operator);
+        return address(card.writer) == address(0) ? super.tokenURI(agentId) : card.writer.agentURI(agentId, card.id);
     }
 
     function _update(address to, uint256 agentId, address auth) internal override returns (address from) {

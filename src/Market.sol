@@ -23,7 +23,9 @@ contract Market {
     struct Mark {
         uint32 pricedBy; // itself when marked, a later boundary when skipped, 0 until then
         uint40 observedAt;
-        uint80[MAX_ASSETS] prices;
+        uint80 firstPrice; // two prices share the header's slot, so five assets take two slots
+        uint80 secondPrice;
+        uint80[MAX_ASSETS - 2] otherPrices;
     }
 
     uint256 public constant MAX_FEE_BPS = 100;
@@ -123,8 +125,9 @@ contract Market {
         if (prices.length != assetCount) revert WrongPriceCount(prices.length, assetCount);
 
         for (uint256 i; i < prices.length; ++i) {
-            if (prices[i] == 0 || prices[i] > type(uint80).max) revert InvalidPrice(i, prices[i]);
-            stored.prices[i] = prices[i].toUint80();
+            uint256 price = prices[i];
+            if (price == 0 || price > type(uint80).max) revert InvalidPrice(i, price);
+            _setPrice(stored, i, price.toUint80());
         }
         (stored.pricedBy, stored.observedAt) = (boundary, observedAt.toUint40());
         if (boundary > latestMark) latestMark = boundary;
@@ -199,7 +202,7 @@ contract Market {
         observedAt = _marks[pricedBy].observedAt;
         prices = new uint256[](pricedBy == 0 ? 0 : assetCount);
         for (uint256 i; i < prices.length; ++i) {
-            prices[i] = _marks[pricedBy].prices[i];
+            prices[i] = _price(_marks[pricedBy], i);
         }
     }
 
@@ -228,15 +231,22 @@ contract Market {
         return genesis + boundary * roundLength;
     }
 
+    function _setPrice(Mark storage at, uint256 asset, uint80 price) private {
+        if (asset == 0) at.firstPrice = price;
+        else if (asset == 1) at.secondPrice = price;
+        else at.otherPrices[asset - 2] = price;
+    }
+
     function _exchangeTokens(Position calldata held, Position memory bought) private {
-        for (uint256 i = held.legs.count(); i > 0; --i) {
-            uint8 asset = held.legs.assetAt(i - 1);
-            uint256 place = bought.legs.find(asset);
-            _tokens[asset].exchange(msg.sender, held.units[i - 1], place == LegsLib.MAX_LEGS ? 0 : bought.units[place]);
+        (Legs before, Legs next) = (held.legs, bought.legs);
+        for (uint256 i; before.has(i); ++i) {
+            uint8 asset = before.assetAt(i);
+            uint256 place = next.find(asset);
+            _tokens[asset].exchange(msg.sender, held.units[i], place == LegsLib.MAX_LEGS ? 0 : bought.units[place]);
         }
-        for (uint256 i = bought.legs.count(); i > 0; --i) {
-            uint8 asset = bought.legs.assetAt(i - 1);
-            if (held.legs.find(asset) == LegsLib.MAX_LEGS) _tokens[asset].exchange(msg.sender, 0, bought.units[i - 1]);
+        for (uint256 i; next.has(i); ++i) {
+            uint8 asset = next.assetAt(i);
+            if (before.find(asset) == LegsLib.MAX_LEGS) _tokens[asset].exchange(msg.sender, 0, bought.units[i]);
         }
     }
 
@@ -246,17 +256,22 @@ contract Market {
         returns (Position memory bought, uint256 cashUSD)
     {
         (bought.legs, cashUSD) = (legs, investableUSD);
-        for (uint256 i = legs.count(); i > 0; --i) {
-            uint256 spendUSD = investableUSD * legs.sizeAt(i - 1) / BPS;
-            bought.units[i - 1] = (spendUSD * PRICE_SCALE / at.prices[legs.assetAt(i - 1)]).toUint128();
+        for (uint256 i; legs.has(i); ++i) {
+            uint256 spendUSD = investableUSD * legs.sizeAt(i) / BPS;
+            bought.units[i] = (spendUSD * PRICE_SCALE / _price(at, legs.assetAt(i))).toUint128();
             cashUSD -= spendUSD;
         }
     }
 
     function _value(Mark storage at, Position calldata position) private view returns (uint256 valueUSD) {
-        for (uint256 i = position.legs.count(); i > 0; --i) {
-            valueUSD += uint256(position.units[i - 1]) * at.prices[position.legs.assetAt(i - 1)] / PRICE_SCALE;
+        Legs legs = position.legs;
+        for (uint256 i; legs.has(i); ++i) {
+            valueUSD += position.units[i] * _price(at, legs.assetAt(i)) / PRICE_SCALE;
         }
+    }
+
+    function _price(Mark storage at, uint256 asset) private view returns (uint256) {
+        return asset == 0 ? at.firstPrice : asset == 1 ? at.secondPrice : at.otherPrices[asset - 2];
     }
 
     function _pricesFor(uint32 boundary) private view returns (Mark storage) {

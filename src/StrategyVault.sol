@@ -3,6 +3,7 @@ pragma solidity 0.8.30;
 
 import {Clones} from "@openzeppelin/contracts/proxy/Clones.sol";
 import {ERC20} from "@openzeppelin/contracts/token/ERC20/ERC20.sol";
+import {Bytes} from "@openzeppelin/contracts/utils/Bytes.sol";
 import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
 import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 import {SignedMath} from "@openzeppelin/contracts/utils/math/SignedMath.sol";
@@ -31,7 +32,7 @@ contract StrategyVault is AsyncVault {
         uint112 sharePrice;
     }
 
-    /// @notice Fixed at launch.
+    /// @notice Fixed at launch, in the clone's code.
     struct Terms {
         uint64 agentId;
         uint32 launchRound;
@@ -40,6 +41,7 @@ contract StrategyVault is AsyncVault {
     }
 
     string public constant SCORE_TAG = "epochScore";
+    uint256 private constant TERMS_BYTES = 16;
 
     address public immutable factory = msg.sender;
     address public immutable runner;
@@ -48,7 +50,6 @@ contract StrategyVault is AsyncVault {
     uint256 private immutable _floorSquared;
 
     Agenda private _agenda;
-    Terms private _terms;
     Evidence private _evidence;
 
     /// @notice The whole book at the last boundary, after flows and before the fee.
@@ -60,10 +61,10 @@ contract StrategyVault is AsyncVault {
     uint112 private _dayOpenPrice;
     /// @notice The open epoch's round, or 0.
     uint32 public epochRound;
-    uint32 public lastSealedRound;
-    uint32 private _day;
+    uint24 private _day;
     Legs private _legs;
-    uint128[4] private _units;
+    uint128 private _firstUnits; // apart from the others, so that a position of one leg needs no slot of its own
+    uint128[3] private _otherUnits;
 
     mapping(uint32 round => Round) private _rounds;
     mapping(uint32 round => bytes32) public rationaleHashOf;
@@ -90,11 +91,8 @@ contract StrategyVault is AsyncVault {
     }
 
     /// @notice Called once, by the factory, which sends the stake in the same transaction.
-    function initialize(uint64 agentId, uint16 maxLegBps, uint16 maxDailyLossBps) external {
+    function initialize() external {
         if (msg.sender != factory) revert NotFactory(msg.sender);
-        uint32 round = market.currentRound();
-        _terms = Terms({agentId: agentId, launchRound: round, maxLegBps: maxLegBps, maxDailyLossBps: maxDailyLossBps});
-        _evidence.through = round + 1;
         totalManagedUSD = tradableUSD = STAKE_USD.toUint128();
         _mint(STAKE_HOLDER, STAKE_USD);
     }
@@ -107,14 +105,13 @@ contract StrategyVault is AsyncVault {
         onlyRunner
     {
         market.requireSealable(round);
-        if (round == lastSealedRound) revert AlreadySealed(round);
+        if (round == _agenda.lastSealed) revert AlreadySealed(round);
+        Terms memory fixedTerms = terms();
         Round storage record = _rounds[round];
-        record.legs = LegsLib.pack(legs, _assetCount, _terms.maxLegBps);
-        record.sealedAt = block.timestamp.toUint40();
-        record.outcome = Outcome.Sealed;
+        record.legs = LegsLib.pack(legs, _assetCount, fixedTerms.maxLegBps);
+        (record.sealedAt, record.outcome) = (block.timestamp.toUint40(), Outcome.Sealed);
         rationaleHashOf[round] = rationaleHash;
-        lastSealedRound = round;
-        _agenda.book(round);
+        _agenda.bookDecision(round);
 
         // Nobody knows the hash before the transaction is public. A rival who then takes it first is stepped over.
         bytes32 requestHash = requestHashOf(round);
@@ -122,7 +119,7 @@ contract StrategyVault is AsyncVault {
             ++record.salt;
             requestHash = requestHashOf(round);
         }
-        validation.validationRequest(address(this), _terms.agentId, rationaleURI, requestHash);
+        validation.validationRequest(address(this), fixedTerms.agentId, rationaleURI, requestHash);
     }
 
     /// @notice Has the share price recorded at the next boundary even if the vault is idle there. Anyone may ask.
@@ -136,7 +133,8 @@ contract StrategyVault is AsyncVault {
         uint256 bookUSD = tradableUSD;
         if (!_legs.isCash()) bookUSD += market.valueOf(boundary, _position());
         uint112 price = Math.min(Math.mulDiv(bookUSD, WAD, totalSupply()), type(uint112).max).toUint112();
-        (_rounds[boundary].crossed, _rounds[boundary].sharePrice) = (true, price);
+        Round storage record = _rounds[boundary];
+        (record.crossed, record.sharePrice) = (true, price);
 
         if (epochRound != 0) {
             // An epoch that was carried over a skipped boundary has realized part of its result already.
@@ -146,8 +144,11 @@ contract StrategyVault is AsyncVault {
         }
         _agenda.cross(boundary);
 
-        (uint256 depositedUSD, uint256 paidUSD) = _fill(boundary, bookUSD, bookUSD);
-        totalManagedUSD = tradableUSD = (bookUSD + depositedUSD - paidUSD).toUint128();
+        if (boundary <= _agenda.lastRequested) {
+            (uint256 depositedUSD, uint256 paidUSD) = _fill(boundary, bookUSD, bookUSD);
+            bookUSD = bookUSD + depositedUSD - paidUSD;
+        }
+        totalManagedUSD = tradableUSD = bookUSD.toUint128();
     }
 
     /// @notice Opens the round at a real mark, unless the daily-loss rail forces cash. Anywhere else a decision is void.
@@ -178,7 +179,10 @@ contract StrategyVault is AsyncVault {
         if (wanted.isCash() && _legs.isCash()) return;
 
         (Position memory bought, uint256 cashUSD) = market.swap(boundary, _position(), wanted, totalManagedUSD);
-        (_legs, _units, tradableUSD) = (bought.legs, bought.units, cashUSD.toUint128());
+        (_legs, _firstUnits, tradableUSD) = (wanted, bought.units[0], cashUSD.toUint128());
+        for (uint256 i = 1; wanted.has(i); ++i) {
+            _otherUnits[i - 1] = bought.units[i];
+        }
     }
 
     /// @return boundary The next boundary that this vault must cross, or 0.
@@ -207,18 +211,32 @@ contract StrategyVault is AsyncVault {
         return _rounds[round];
     }
 
-    function terms() external view returns (Terms memory) {
-        return _terms;
-    }
-
-    function evidence() external view returns (Evidence memory) {
-        return _evidence;
+    function lastSealedRound() external view returns (uint32) {
+        return _agenda.lastSealed;
     }
 
     /// @notice The tokens of an asset that are on the ledger. Tokens sent here are not.
     function accountedHoldings(uint8 asset_) external view returns (uint256) {
         uint256 place = _legs.find(asset_);
-        return place == LegsLib.MAX_LEGS ? 0 : _units[place];
+        return place == LegsLib.MAX_LEGS ? 0 : _position().units[place];
+    }
+
+    function terms() public view returns (Terms memory) {
+        // forge-lint: disable-start(unsafe-typecast) each cast cuts one field out of what the factory packed
+        uint128 packed = uint128(bytes16(Clones.fetchCloneArgs(address(this))));
+        return Terms({
+            agentId: uint64(packed >> 64),
+            launchRound: uint32(packed >> 32),
+            maxLegBps: uint16(packed >> 16),
+            maxDailyLossBps: uint16(packed)
+        });
+        // forge-lint: disable-end(unsafe-typecast)
+    }
+
+    /// @notice The record's running totals. They count rounds from the first boundary after launch.
+    function evidence() public view returns (Evidence memory totals) {
+        totals = _evidence;
+        if (totals.through == 0) totals.through = terms().launchRound + 1;
     }
 
     /// @notice The hash of a sealed round's validation request.
@@ -227,9 +245,9 @@ contract StrategyVault is AsyncVault {
         return keccak256(abi.encode(address(this), round, rationaleHashOf[round], record.sealedAt, record.salt));
     }
 
-    /// @notice The agent's name, which is kept in the clone's code.
+    /// @notice The agent's name, which is kept in the clone's code, after the terms.
     function name() public view override returns (string memory) {
-        return string(Clones.fetchCloneArgs(address(this)));
+        return string(Bytes.slice(Clones.fetchCloneArgs(address(this)), TERMS_BYTES));
     }
 
     function symbol() public pure override returns (string memory) {
@@ -246,7 +264,7 @@ contract StrategyVault is AsyncVault {
 
     function _bookNextBoundary() internal override returns (uint32 boundary) {
         boundary = market.currentRound() + 1;
-        _agenda.book(boundary);
+        _agenda.bookRequest(boundary);
     }
 
     function _close(uint32 boundary, uint256 price) private {
@@ -256,7 +274,7 @@ contract StrategyVault is AsyncVault {
         int256 returnWad = openPrice == 0 ? int256(0) : (price * WAD / openPrice).toInt256() - 1e18;
         emit EpochSettled(round, returnWad, price);
 
-        Evidence memory totals = _evidence;
+        Evidence memory totals = evidence();
         totals.add(boundary, returnWad, _floorSquared);
         if (!_legs.isCash()) totals.lastPositionRound = round;
         // With no decision, the epoch only paid the fee for leaving a position: evidence, but no request to answer.
@@ -270,8 +288,8 @@ contract StrategyVault is AsyncVault {
     /// @dev A loss past the rail, since the UTC day's first share price, forces cash for the rest of that day. The round
     /// right after the loss is forced too when it falls on the next day, or a round of a day or more would escape.
     function _checkDailyLoss(uint32 boundary, uint112 price) private returns (bool tripped) {
-        uint32 day = (market.timeOf(boundary) / 1 days).toUint32();
-        bool lost = price * BPS < _dayOpenPrice * (BPS - _terms.maxDailyLossBps);
+        uint24 day = (market.timeOf(boundary) / 1 days).toUint24();
+        bool lost = price < _dayOpenPrice && price * BPS < _dayOpenPrice * (BPS - terms().maxDailyLossBps);
         tripped = lost && (day == _day || !_legs.isCash());
         if (day != _day) (_day, _dayOpenPrice) = (day, price);
     }
@@ -281,8 +299,11 @@ contract StrategyVault is AsyncVault {
         return state == Boundary.Skipped && !_legs.isCash();
     }
 
-    function _position() private view returns (Position memory) {
-        return Position({legs: _legs, units: _units});
+    function _position() private view returns (Position memory position) {
+        (position.legs, position.units[0]) = (_legs, _firstUnits);
+        for (uint256 i = 1; position.legs.has(i); ++i) {
+            position.units[i] = _otherUnits[i - 1];
+        }
     }
 
     function _requireRunner() private view {

@@ -22,13 +22,16 @@ contract ValidationRegistry is IdentityLinked {
     struct Totals {
         uint64 count;
         uint128 sum;
+        uint64 tagId; // kept only in a pair's `usual`
     }
 
+    /// @dev Most validators keep to one tag, so answers with the pair's first tag are counted in one slot.
     struct Pair {
         address validator;
         uint96 agentId;
         bytes32[] requests;
-        mapping(uint64 tagId => Totals) totals; // `ANY_TAG` counts every answer
+        Totals usual;
+        mapping(uint64 tagId => Totals) others; // `ANY_TAG` counts all that `usual` does not
     }
 
     uint64 private constant ANY_TAG = 0;
@@ -135,9 +138,11 @@ contract ValidationRegistry is IdentityLinked {
         uint64[] memory pairIds = _select(agentId, validatorAddresses);
         uint256 sum = 0;
         for (uint256 i; i < pairIds.length; ++i) {
-            Totals memory totals = _pairs[pairIds[i]].totals[tagId];
-            count += totals.count;
-            sum += totals.sum;
+            Pair storage pair = _pairs[pairIds[i]];
+            (count, sum) = (count + pair.others[tagId].count, sum + pair.others[tagId].sum);
+            if (tagId == ANY_TAG || tagId == pair.usual.tagId) {
+                (count, sum) = (count + pair.usual.count, sum + pair.usual.sum);
+            }
         }
         if (count != 0) averageResponse = (sum / count).toUint8();
     }
@@ -171,8 +176,10 @@ contract ValidationRegistry is IdentityLinked {
     }
 
     function _count(Pair storage pair, Record memory record, bool add) private {
-        _adjust(pair.totals[ANY_TAG], record.response, add);
-        if (record.tagId != ANY_TAG) _adjust(pair.totals[record.tagId], record.response, add);
+        if (pair.usual.count == 0 && pair.others[ANY_TAG].count == 0) pair.usual.tagId = record.tagId;
+        if (record.tagId == pair.usual.tagId) return _adjust(pair.usual, record.response, add);
+        _adjust(pair.others[ANY_TAG], record.response, add);
+        if (record.tagId != ANY_TAG) _adjust(pair.others[record.tagId], record.response, add);
     }
 
     function _adjust(Totals storage totals, uint8 response, bool add) private {

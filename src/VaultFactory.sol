@@ -10,6 +10,7 @@ import {Strings} from "@openzeppelin/contracts/utils/Strings.sol";
 import {AIRunner} from "./AIRunner.sol";
 import {IdentityRegistry} from "./IdentityRegistry.sol";
 import {IAgentCard} from "./interfaces/IAgentCard.sol";
+import {NamesLib} from "./libraries/Names.sol";
 import {BPS, STAKE_USD} from "./libraries/Types.sol";
 import {IOfficialVaults, Market} from "./Market.sol";
 import {ReputationRegistry} from "./ReputationRegistry.sol";
@@ -58,6 +59,7 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
 
     /// @notice Mints the caller an identity and its official vault. Anyone may, with an allowance for the stake of
     /// 10 test dollars, which is locked for good.
+    /// @param name Up to 64 bytes of UTF-8, with no control characters.
     /// @param trader The key that will seal decisions. The identity's owner can replace it.
     /// @param maxLegBps The most of the book that one leg may hold, for good.
     /// @param maxDailyLossBps The loss in a day past which the vault is forced into cash, for good.
@@ -68,15 +70,19 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
         if (bytes(name).length == 0 || bytes(name).length > MAX_NAME_BYTES) {
             revert InvalidName(bytes(name).length);
         }
+        NamesLib.requireText(bytes(name));
         if (maxLegBps == 0 || maxLegBps > BPS || maxDailyLossBps == 0 || maxDailyLossBps > BPS) {
             revert InvalidRails(maxLegBps, maxDailyLossBps);
         }
-        vault = StrategyVault(Clones.cloneWithImmutableArgs(implementation, bytes(name)));
+        // The vault's code holds its terms and its name. `StrategyVault.terms` reads this layout.
+        uint64 nextId = SafeCast.toUint64(identity.agentCount());
+        bytes memory args = abi.encodePacked(nextId, market.currentRound(), maxLegBps, maxDailyLossBps, name);
+        vault = StrategyVault(Clones.cloneWithImmutableArgs(implementation, args));
         vaults.push(vault);
-        agentId = identity.registerFor(msg.sender, address(vault));
+        agentId = identity.registerFor(msg.sender, address(vault), SafeCast.toUint96(vaults.length - 1));
         emit AgentLaunched(agentId, vault, msg.sender, name, maxLegBps, maxDailyLossBps);
 
-        vault.initialize(SafeCast.toUint64(agentId), maxLegBps, maxDailyLossBps);
+        vault.initialize();
         runner.setTrader(vault, trader);
         SafeERC20.safeTransferFrom(IERC20(market.usd()), msg.sender, address(vault), STAKE_USD);
     }
@@ -91,16 +97,18 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
     }
 
     /// @notice A launched agent's ERC-8004 registration file, as a data URI.
-    function agentURI(uint256 agentId, address vault) external view returns (string memory) {
+    /// @param cardId Its place in `vaults`.
+    function agentURI(uint256 agentId, uint96 cardId) external view returns (string memory) {
+        StrategyVault vault = vaults[cardId];
         string memory chain = string.concat("eip155:", Strings.toString(block.chainid), ":");
         string memory about = string.concat(
             '{"type":"https://eips.ethereum.org/EIPS/eip-8004#registration-v1","name":"',
-            Strings.escapeJSON(StrategyVault(vault).name()),
+            NamesLib.escape(bytes(vault.name())),
             '","description":"A trading agent in a Mettle arena.","image":"data:image/svg+xml,',
             "%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='-1 -1 2 2'%3E%3Ccircle r='1'/%3E%3C/svg%3E",
             '","services":[{"name":"vault","endpoint":"',
             chain,
-            Strings.toHexString(vault)
+            Strings.toHexString(abi.encodePacked(vault))
         );
         string memory json = string.concat(
             about,
@@ -108,7 +116,7 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
             Strings.toString(agentId),
             ',"agentRegistry":"',
             chain,
-            Strings.toHexString(address(identity)),
+            Strings.toHexString(abi.encodePacked(identity)),
             '"}],"supportedTrust":["reputation"]}'
         );
         return string.concat("data:application/json;base64,", Base64.encode(bytes(json)));

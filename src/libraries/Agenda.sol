@@ -6,6 +6,8 @@ pragma solidity 0.8.30;
 struct Agenda {
     uint32 crossed; // the newest boundary crossed
     uint32 epochEnd; // where the open epoch must be looked at next; 0 with none open
+    uint32 lastSealed;
+    uint32 lastRequested;
     uint32 lastBooked;
     uint32 lastBookedCrossed;
     mapping(uint32 booked => uint32) afterGap; // the next booking, kept only where it is not the next round
@@ -14,11 +16,14 @@ struct Agenda {
 using AgendaLib for Agenda global;
 
 library AgendaLib {
-    function book(Agenda storage self, uint32 boundary) internal {
-        uint32 last = self.lastBooked;
-        if (boundary == last) return;
-        if (boundary != last + 1) self.afterGap[last] = boundary;
-        self.lastBooked = boundary;
+    function bookDecision(Agenda storage self, uint32 boundary) internal {
+        self.lastSealed = boundary;
+        _book(self, boundary);
+    }
+
+    function bookRequest(Agenda storage self, uint32 boundary) internal {
+        self.lastRequested = boundary;
+        _book(self, boundary);
     }
 
     /// @dev Assumes that `boundary` is `next()`.
@@ -31,6 +36,13 @@ library AgendaLib {
     function next(Agenda storage self) internal view returns (uint32) {
         (uint32 booked, uint32 epochEnd) = (_nextBooked(self), self.epochEnd);
         return booked == 0 || (epochEnd != 0 && epochEnd < booked) ? epochEnd : booked;
+    }
+
+    function _book(Agenda storage self, uint32 boundary) private {
+        uint32 last = self.lastBooked;
+        if (boundary == last) return;
+        if (boundary != last + 1) self.afterGap[last] = boundary;
+        self.lastBooked = boundary;
     }
 
     function _nextBooked(Agenda storage self) private view returns (uint32) {

@@ -65,25 +65,26 @@ library LegsLib {
     }
 
     function count(Legs legs) internal pure returns (uint256 n) {
-        for (uint256 rest = Legs.unwrap(legs); rest != 0; rest >>= LEG_BITS) {
-            ++n;
-        }
+        while (has(legs, n)) ++n;
+    }
+
+    function has(Legs legs, uint256 i) internal pure returns (bool) {
+        return _from(legs, i) != 0;
     }
 
     function assetAt(Legs legs, uint256 i) internal pure returns (uint8) {
         // forge-lint: disable-next-line(unsafe-typecast) masked to 4 bits
-        return uint8(uint256(Legs.unwrap(legs)) >> (i * LEG_BITS + SIZE_BITS) & 0xf);
+        return uint8(_from(legs, i) >> SIZE_BITS & 0xf);
     }
 
     function sizeAt(Legs legs, uint256 i) internal pure returns (uint16) {
         // forge-lint: disable-next-line(unsafe-typecast) masked to 14 bits
-        return uint16(uint256(Legs.unwrap(legs)) >> (i * LEG_BITS) & 0x3fff);
+        return uint16(_from(legs, i) & 0x3fff);
     }
 
     /// @return The place of `asset` among the legs, or `MAX_LEGS` when it has none.
     function find(Legs legs, uint8 asset) internal pure returns (uint256) {
-        uint256 n = count(legs);
-        for (uint256 i; i < n; ++i) {
+        for (uint256 i; has(legs, i); ++i) {
             if (assetAt(legs, i) == asset) return i;
         }
         return MAX_LEGS;
@@ -91,14 +92,21 @@ library LegsLib {
 
     /// @notice The sum, over all assets, of the change in weight from `held` to `wanted`.
     function turnoverBps(Legs held, Legs wanted) internal pure returns (uint256 total) {
-        for (uint256 i = count(held); i > 0; --i) {
-            total += sizeAt(held, i - 1);
+        for (uint256 i; has(held, i); ++i) {
+            total += sizeAt(held, i);
         }
-        for (uint256 i = count(wanted); i > 0; --i) {
-            uint256 size = sizeAt(wanted, i - 1);
-            uint256 place = find(held, assetAt(wanted, i - 1));
+        for (uint256 i; has(wanted, i); ++i) {
+            uint256 size = sizeAt(wanted, i);
+            uint256 place = find(held, assetAt(wanted, i));
             uint256 kept = place == MAX_LEGS ? 0 : sizeAt(held, place);
             total = total + size - 2 * (kept < size ? kept : size);
+        }
+    }
+
+    /// @dev The legs from place `i` on. A place is at most `MAX_LEGS`, so the product cannot overflow.
+    function _from(Legs legs, uint256 i) private pure returns (uint256) {
+        unchecked {
+            return uint256(Legs.unwrap(legs)) >> (i * LEG_BITS);
         }
     }
 }
