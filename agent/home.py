@@ -27,6 +27,10 @@ class Home(NamedTuple):
         return keep_secret(url) if url else f"sqlite:///{self.database_file}"
 
     @property
+    def has_store(self) -> bool:
+        return bool(os.environ.get(STORE_VARIABLE, "").strip()) or os.path.lexists(self.database_file)
+
+    @property
     def log_file(self) -> Path:
         return self.path / "mettle.log"
 

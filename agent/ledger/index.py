@@ -44,6 +44,11 @@ def judge(evidence: Evidence, round_: int, gates: Gates) -> tuple[int, Standing]
     return min(MAX_WEIGHT * (strength - WAD) // WAD, MAX_WEIGHT), Standing.QUALIFIED
 
 
+class Settlement(NamedTuple):
+    minted_shares: int
+    paid_usd: int
+
+
 @dataclass(slots=True)
 class Holding:
     shares: int = 0
@@ -58,7 +63,6 @@ class Index:
     cash_usd: int = STAKE_USD
     supply: int = STAKE_USD
     holdings: dict[str, Holding] = field(default_factory=dict)
-    depositing_usd: int = 0
     leaving_shares: int = 0
 
     def total_usd(self, prices: Mapping[str, int]) -> int:
@@ -87,14 +91,17 @@ class Index:
             elif holding.shares * prices[vault] // WAD > targets[vault] + band:
                 self._recall(holding, holding.shares - targets[vault] * WAD // prices[vault])
 
-    def allocate(self, candidates: Iterable[str], weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
+    def admit(self, candidates: Iterable[str], weights: Mapping[str, int]) -> None:
+        """The first half of `allocate`: drop holdings that are empty and weak, and take in strong candidates."""
         for vault in [vault for vault, holding in self.holdings.items() if holding == Holding()]:
             if weights[vault] <= BAND:
                 del self.holdings[vault]
-        candidates = list(candidates)
         for vault in candidates:
             if vault not in self.holdings and weights[vault] > BAND:
                 self.holdings[vault] = Holding()
+
+    def fund(self, candidates: Iterable[str], weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
+        """The second half: top candidates up to their targets, in the order given, as far as cash goes."""
         targets, band = self._targets(weights, prices)
         spendable = max(self.cash_usd - self._cash_owed(), 0)
         for vault in candidates:
@@ -108,22 +115,23 @@ class Index:
                 self.cash_usd -= amount
                 spendable -= amount
 
-    def settle(self, prices: Mapping[str, int], fills: Mapping[str, tuple[int, int]]) -> int:
-        """Cross a boundary and return the index's share price there.
-
-        `fills` holds, for each vault with a request from the index, the shares minted to it and the USD paid to it.
-        """
+    def settle(self, prices: Mapping[str, int], fills: Mapping[str, tuple[int, int]], deposit_usd: int) -> Settlement:
+        """Cross a boundary. `fills` holds, by vault, the shares minted to the index and the dollars paid to it."""
         for vault, (minted_shares, paid_usd) in fills.items():
             holding = self.holdings[vault]
             holding.shares += minted_shares
             holding.recalling_shares = holding.allocating_usd = 0
             self.cash_usd += paid_usd
         total, supply = self.total_usd(prices), self.supply
+        minted = deposit_usd * supply // max(total, 1)
         paid = min(self.leaving_shares * total // supply, self.cash_usd)
-        self.supply += self.depositing_usd * supply // max(total, 1) - self.leaving_shares
-        self.cash_usd += self.depositing_usd - paid
-        self.depositing_usd = self.leaving_shares = 0
-        return total * WAD // supply
+        self.supply += minted - self.leaving_shares
+        self.cash_usd += deposit_usd - paid
+        self.leaving_shares = 0
+        return Settlement(minted, paid)
+
+    def share_price(self, prices: Mapping[str, int]) -> int:
+        return self.total_usd(prices) * WAD // self.supply
 
     def _targets(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> tuple[dict[str, int], int]:
         total = self.total_usd(prices)

@@ -51,14 +51,21 @@ class Epoch(NamedTuple):
 
 
 class Crossing(NamedTuple):
-    """What happened to a vault at one boundary."""
+    """What happened to a vault at one boundary, and how it enters the next round. The defaults are a new vault's."""
 
-    share_price: int
-    closed: Epoch | None
-    outcome: Outcome
-    minted_shares: int
-    paid_usd: int
-    fee_usd: int
+    share_price: int = WAD
+    supply: int = STAKE_USD
+    legs: Legs = ()
+    closed: Epoch | None = None
+    outcome: Outcome = Outcome.NONE
+    minted_shares: int = 0
+    paid_usd: int = 0
+    turnover_bps: int = 0
+    fee_usd: int = 0
+
+    def jumped(self) -> "Crossing":
+        """The next boundary, for a vault that has nothing to do there."""
+        return Crossing(self.share_price, self.supply, self.legs)
 
 
 def return_between(opening_price: int, closing_price: int) -> int:
@@ -135,12 +142,13 @@ class Vault:
         if state is Boundary.MARKED and (held or decision is not None):
             outcome = self._start(boundary, share_price, decision)
             wanted = decision if decision and outcome is Outcome.TRADED else ()
-            fee = -(-book * turnover_bps(held, wanted) * self.fee_bps // (BPS * BPS))
+            turnover = turnover_bps(held, wanted)
         else:
             outcome = Outcome.NONE if decision is None else Outcome.VOID
-            wanted, fee = held if carries else (), 0
+            wanted, turnover = held if carries else (), 0
+        fee = -(-book * turnover * self.fee_bps // (BPS * BPS))
         self._trade(prices, wanted, book - fee)
-        return Crossing(share_price, closed, outcome, minted, paid, fee)
+        return Crossing(share_price, self.supply, wanted, closed, outcome, minted, paid, turnover, fee)
 
     def _close(self, boundary: int, share_price: int) -> Epoch:
         return_wad = return_between(self.open_price, share_price)

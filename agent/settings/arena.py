@@ -1,8 +1,12 @@
-"""The `[arena]` table: what is fixed when the contracts are deployed."""
+"""The `[arena]` table: the terms of a local chain's contracts, and the list that the index may fund."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from agent.settings.base import Section
+
+VaultAddress = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
 
 
 class ArenaSettings(Section):
@@ -12,3 +16,5 @@ class ArenaSettings(Section):
     index_usd: int = Field(default=100_000, ge=100, le=1_000_000)
     min_epochs: int = Field(default=30, ge=1, le=100_000)
     min_score: int = Field(default=49, ge=0, le=100)
+    listed: tuple[VaultAddress, ...] = Field(default=(), max_length=1_000)
+    """Outsiders' vaults that the index may fund. The operator's own agents are always listed."""

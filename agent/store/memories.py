@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select
 
+from agent.store.database import upsert
 from agent.store.tables import memories
 
 
@@ -12,6 +13,4 @@ def recall(db: Connection, battle_id: int, agent: str, topic: str) -> Any | None
 
 
 def remember(db: Connection, battle_id: int, agent: str, topic: str, state: Any) -> None:
-    key = {"battle_id": battle_id, "agent": agent, "topic": topic}
-    if not db.execute(update(memories).filter_by(**key).values(state=state)).rowcount:
-        db.execute(insert(memories).values(**key, state=state))
+    upsert(db, memories, [{"battle_id": battle_id, "agent": agent, "topic": topic, "state": state}])

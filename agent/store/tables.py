@@ -70,6 +70,7 @@ battle_settings = Table(
     _column("settings", JSON),
     _column("price_paths", JSON),
     _column("market_fingerprint", Text),
+    _column("declared", Boolean),  # made by `battle start` or `launch`, so a run needs no flags to play it
 )
 
 agents = Table(

@@ -80,6 +80,7 @@ def upgrade() -> None:
         sa.Column("settings", sa.JSON(), autoincrement=False, nullable=False),
         sa.Column("price_paths", sa.JSON(), autoincrement=False, nullable=False),
         sa.Column("market_fingerprint", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("declared", sa.Boolean(), autoincrement=False, nullable=False),
         sa.ForeignKeyConstraint(
             ["battle_id"],
             ["battles.id"],

@@ -1,0 +1,132 @@
+"""Which parts this process plays, with which keys, and a check that the chain gives those keys those parts."""
+
+import os
+from collections.abc import Collection
+from typing import NamedTuple
+
+from eth_account.signers.local import LocalAccount
+
+from agent.battle.plan import Plan
+from agent.chain.keys import load_key, load_keys, local_key
+from agent.contracts.arena import Arena
+from agent.contracts.records import Agent
+from agent.errors import MettleError
+from agent.run.venue import OPERATOR, REPORTER
+from agent.settings.agent import AgentSettings
+
+OPERATOR_KEY, TRADER_KEY = "METTLE_OPERATOR_KEY", "METTLE_TRADER_KEY"
+KEEPER_KEY, REPORTER_KEYS = "METTLE_KEEPER_KEY", "METTLE_REPORTER_KEYS"
+_VARIABLES = {
+    "trader": (TRADER_KEY, OPERATOR_KEY),
+    "reporter": (REPORTER_KEYS,),
+    "keeper": (KEEPER_KEY, OPERATOR_KEY),
+    "allocator": (OPERATOR_KEY,),
+}
+"""For each role, where its key is looked for, in order."""
+
+
+class Seat(NamedTuple):
+    """One of this process's agents."""
+
+    settings: AgentSettings
+    agent: Agent
+    key: LocalAccount
+
+
+class Roles(NamedTuple):
+    seats: list[Seat]
+    reporters: list[LocalAccount]
+    keeper: LocalAccount | None
+    allocator: LocalAccount | None
+    notes: list[str]
+
+    def sending_keys(self) -> list[LocalAccount]:
+        keys = [*(seat.key for seat in self.seats), self.keeper, self.allocator]
+        return list({key.address: key for key in keys if key}.values())
+
+    def leases(self) -> list[str]:
+        """What no two processes may share."""
+        return [
+            *(f"agent {seat.agent.name} ({seat.agent.vault})" for seat in self.seats),
+            *(key_lease(key) for key in (*self.sending_keys(), *self.reporters)),
+        ]
+
+
+def key_lease(key: LocalAccount) -> str:
+    return f"the key of {key.address}"
+
+
+def local_roles(plan: Plan, arena: Arena) -> Roles:
+    operator = local_key(OPERATOR)
+    seats = [Seat(*pair, operator) for pair in zip(plan.settings.agents, arena.fetch_agents(), strict=False)]
+    return _checked(Roles(seats, [local_key(REPORTER)], operator, operator, []), arena)
+
+
+def public_roles(plan: Plan, arena: Arena, wanted: Collection[str]) -> Roles:
+    """With no `wanted`, it takes each role for which the environment has a key."""
+    chain_id, own_keys = arena.node.chain_id, any(agent.key_env for agent in plan.settings.agents)
+    roles = wanted or [
+        role
+        for role in _VARIABLES
+        if _variable(role) in os.environ or (role == "trader" and (own_keys or plan.lists_agents))
+    ]
+    if not roles:
+        raise MettleError(
+            f"a public chain needs a key: set {TRADER_KEY} to play your agent, or {OPERATOR_KEY} to operate"
+        )
+
+    def key(role: str) -> LocalAccount | None:
+        return load_key(_variable(role), f"the {role}'s private key", chain_id) if role in roles else None
+
+    seats, notes = _seats(plan, arena) if "trader" in roles else ([], [])
+    reporters = load_keys(REPORTER_KEYS, "the reporters' private keys", chain_id) if "reporter" in roles else []
+    found = Roles(seats, reporters, key("keeper"), key("allocator"), notes)
+    if "trader" in roles and not seats and (wanted or TRADER_KEY in os.environ):
+        raise MettleError("no agent in this arena trades with your key; enter one with `mettle launch`")
+    return _checked(found, arena)
+
+
+def trader_key(settings: AgentSettings, chain_id: int) -> LocalAccount:
+    return load_key(settings.key_env or _variable("trader"), f"the trader key of {settings.name}", chain_id)
+
+
+def _variable(role: str) -> str:
+    return next((name for name in _VARIABLES[role] if name in os.environ), _VARIABLES[role][0])
+
+
+def _seats(plan: Plan, arena: Arena) -> tuple[list[Seat], list[str]]:
+    launched = arena.fetch_agents()
+    keys: dict[str | None, LocalAccount] = {}
+    seats, absent = [], []
+    for settings in plan.settings.agents:
+        if settings.key_env not in keys:
+            keys[settings.key_env] = trader_key(settings, arena.node.chain_id)
+        key = keys[settings.key_env]
+        # The oldest: anyone can launch a vault that copies a name and names another's key.
+        agent = next((one for one in launched if (one.name, one.trader) == (settings.name, key.address)), None)
+        if agent is not None:
+            seats.append(Seat(settings, agent, key))
+        elif plan.lists_agents:
+            raise MettleError(
+                f"{key.address} trades no agent named {settings.name}; check the key, or `mettle launch` it"
+            )
+        else:
+            absent.append(settings.name)
+    return seats, [f"Not played here, as no such agent trades with this key: {', '.join(absent)}."] * bool(absent)
+
+
+def _checked(roles: Roles, arena: Arena) -> Roles:
+    for seat in roles.seats:
+        if seat.agent.trader != seat.key.address:
+            raise MettleError(f"{seat.key.address} is not the trader of {seat.agent.name}; {seat.agent.trader} is")
+    for key in roles.reporters:
+        if not arena.reporters.read("isReporter", key.address):
+            raise MettleError(f"{key.address} is not one of this arena's reporters; check {REPORTER_KEYS}")
+    for key in roles.sending_keys():
+        if arena.reporters.read("isReporter", key.address):
+            raise MettleError(f"{key.address} is a reporter, and a reporter's key may have no other role")
+        if not arena.node.balance(key.address):
+            raise MettleError(f"{key.address} has nothing to pay gas with; send it some of the chain's coin")
+    if roles.allocator and (owner := arena.index.read("owner")) != roles.allocator.address:
+        raise MettleError(f"{roles.allocator.address} does not own the index; {owner} does. Check {OPERATOR_KEY}")
+    return roles

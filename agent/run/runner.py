@@ -1,0 +1,159 @@
+"""One step of the loop: do whatever is due at this moment, in the roles that this process has."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from agent.battle.plan import Plan
+from agent.brain.build import build_model
+from agent.ledger.timing import seal_lead
+from agent.market.base import Market
+from agent.review import Review
+from agent.review.announcer import NAME as ANNOUNCER
+from agent.review.announcer import Announcer
+from agent.run.alerts import Alerts, Kind
+from agent.run.allocator import Allocator
+from agent.run.keeper import Keeper
+from agent.run.recorder import Recorder
+from agent.run.reporter import Reporter
+from agent.run.roles import Roles
+from agent.run.team import Team
+from agent.run.venue import Venue
+from agent.settings.brain import BrainSettings
+from agent.store import battles, tables
+from agent.store.battles import ACTIVE, ENDED, Battle
+from agent.store.calls import StoredCalls
+from agent.units import MINUTE, WAD
+
+log = logging.getLogger(__name__)
+
+VIRTUAL_THINK_SECONDS = 2 * MINUTE
+
+
+class Window(NamedTuple):
+    """The last part of a live round, in seconds before its end. Deciding late means deciding on fresh prices."""
+
+    opens: int
+    thinking_ends: int
+    sealing_ends: int
+
+    @classmethod
+    def of(cls, round_seconds: int) -> "Window":
+        sealing_ends = seal_lead(round_seconds)
+        thinking_ends = sealing_ends + min(round_seconds // 6, MINUTE)
+        return cls(thinking_ends + min(round_seconds // 3, 2 * MINUTE), thinking_ends, sealing_ends)
+
+
+class Audience(Protocol):
+    def progress(self, battle: Battle, names: list[str]) -> None:
+        """Called after each step, with the names of this process's agents."""
+
+    def reviewed(self, name: str, review: Review) -> None: ...
+
+
+class Runner:
+    def __init__(self, venue: Venue, plan: Plan, market: Market, roles: Roles, audience: Audience) -> None:
+        self._venue, self._store, self._roles, self._audience = venue, venue.store, roles, audience
+        battle, settings = venue.battle, plan.settings
+        retiring = battle.status != ACTIVE
+        self._alerts = Alerts(venue.store, battle.id)
+        voice = BrainSettings() if retiring else settings.announcer
+        model = build_model(voice, StoredCalls(venue.store, None, ANNOUNCER), reuse=not battle.is_live)
+        self._recorder = Recorder(venue, settings, Announcer(model))
+        self._recorder.look()
+        books = self._recorder.books
+        self._team = Team(venue, market, roles.seats, books, self._alerts, retiring=retiring)
+        self._keeper = self._allocator = None
+        if roles.keeper or roles.reporters:
+            sender = venue.sender(roles.keeper) if roles.keeper else None
+            self._keeper = Keeper(venue, Reporter(venue, market, roles.reporters), sender, self._alerts)
+        if roles.allocator:
+            own = {vault for vault, one in books.accounts.items() if one.agent.trader == roles.allocator.address}
+            own |= {seat.agent.vault for seat in roles.seats}
+            self._allocator = Allocator(venue, venue.sender(roles.allocator), books, settings.arena.listed, own)
+        self._checked_round = -1
+
+    def step(self, interrupted: Callable[[], bool]) -> bool:
+        """True once the battle has ended."""
+        venue, recorder = self._venue, self._recorder
+        battle, now = venue.refresh(), venue.read_clock()
+        current = battle.grid.round_at(now)
+        if battle.status == battles.ENDING:
+            self._wind_down(current)
+        if not battle.is_local:
+            self._check_keys(current)
+        if self._keeper:
+            self._keeper.catch_up(max(recorder.books.boundary + 1, battle.first_round))
+        if recorder.catch_up(interrupted).halted and battle.status == ACTIVE:
+            log.error("the market has been halted, so the battle ends; depositors can leave at the last price")
+            self._wind_down(current)
+        self._team.follow(recorder.books, current)
+
+        battle = venue.battle
+        ended = battle.last_round is not None and battle.settled_round >= battle.last_round
+        self._audience.progress(battle, [member.name for member in self._team.members])
+        if ended:
+            with self._store.write() as db:
+                battles.end(db, battle.id)
+        elif battle.first_round <= current + 1 <= (battle.last_round or current + 1):
+            self._play(current, venue.now() if battle.is_live else battle.grid.boundary(current))
+        self._alerts.deliver()
+        return ended
+
+    def review(self) -> None:
+        """Between steps of live play, so that a review starts on time and its answer is taken up promptly."""
+        now = self._venue.now()
+        self._review(self._venue.battle.grid.round_at(now), now)
+
+    def close(self) -> None:
+        self._team.close()
+
+    def _play(self, current: int, now: float) -> None:
+        battle, books = self._venue.battle, self._recorder.books
+        self._review(current, now)
+        window, seconds_left = Window.of(battle.round_seconds), battle.grid.boundary(current + 1) - now
+        if not battle.is_live:
+            self._team.play(current + 1, int(now), VIRTUAL_THINK_SECONDS, None)
+        elif window.sealing_ends < seconds_left <= window.opens:
+            think_seconds = max(seconds_left - window.thinking_ends, (seconds_left - window.sealing_ends) / 2)
+            self._team.play(current + 1, int(now), think_seconds, time.time() + seconds_left)
+        if books.boundary == current:
+            if self._allocator and battle.status == ACTIVE:
+                self._allocator.rebalance(books)
+            if battle.is_live:
+                self._show_pending(current)
+
+    def _review(self, current: int, now: float) -> None:
+        if self._venue.battle.status == ACTIVE:
+            for name, review in self._team.review(current, int(now)):
+                self._audience.reviewed(name, review)
+
+    def _wind_down(self, current: int) -> None:
+        """Play no new round. One that is already decided is still sealed and settled: no result is dropped."""
+        with self._store.write() as db:
+            battle = battles.get(db, self._venue.battle.id, lock=True)
+            decided = battles.newest_decided_round(db, battle.id)
+            last_round = max(decided, battle.settled_round, min(current, battle.last_round or current))
+            if battle.status != ENDED and (battle.status == ACTIVE or last_round != battle.last_round):
+                battles.change(db, battle.id, status=battles.ENDING, last_round=last_round)
+        self._venue.refresh()
+
+    def _check_keys(self, current: int) -> None:
+        self._venue.recover()
+        if current == self._checked_round:
+            return
+        node = self._venue.arena.node
+        for key in self._roles.sending_keys():
+            balance = node.balance(key.address)
+            low = f"only {balance / WAD:.4g} of the gas coin is left" if balance < node.policy.low_balance_wei else None
+            self._alerts.report(Kind.LOW_GAS, key.address, current, low)
+        self._checked_round = current
+
+    def _show_pending(self, current: int) -> None:
+        (deposit_usd, _), (redeem_shares, _) = self._venue.arena.index.read("batchesOf", current + 1)
+        row = {"battle_id": self._venue.battle.id, "round": current}
+        pending = {"pending_deposit_usd": deposit_usd, "pending_redeem_shares": redeem_shares}
+        if deposit_usd or redeem_shares:
+            with self._store.write() as db:
+                battles.update_rows(db, tables.index_rounds, [row | pending], list(pending))
