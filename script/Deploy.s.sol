@@ -29,10 +29,11 @@ contract Deploy is Script {
 
     function run() external {
         uint256 firstBlock = block.number;
-        address deployer = _startBroadcast();
+        address deployer = _deployer();
         StackConfig memory config = _config();
         _checkKeys(deployer, config);
         _checkSymbols(config.symbols);
+        vm.startBroadcast(deployer);
         _stack = deployStack(vm, deployer, config);
 
         string memory agents = "";
@@ -45,11 +46,10 @@ contract Deploy is Script {
     }
 
     /// @dev Uses `METTLE_DEPLOYER_KEY`, or else the wallet given to forge, or else anvil's first account.
-    function _startBroadcast() private returns (address deployer) {
+    function _deployer() private returns (address) {
         uint256 key = _number("METTLE_DEPLOYER_KEY", 0);
         if (key == 0 && msg.sender == DEFAULT_SENDER) key = vm.deriveKey(ANVIL_MNEMONIC, 0);
-        deployer = key == 0 ? msg.sender : vm.rememberKey(key);
-        vm.startBroadcast(deployer);
+        return key == 0 ? msg.sender : vm.rememberKey(key);
     }
 
     function _config() private view returns (StackConfig memory config) {

@@ -10,7 +10,7 @@ import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 import {AsyncVault} from "./AsyncVault.sol";
 import {Evidence, EvidenceLib} from "./libraries/Evidence.sol";
 import {Batch} from "./libraries/Requests.sol";
-import {STAKE_HOLDER, STAKE_USD, WAD} from "./libraries/Types.sol";
+import {MIN_SHARE_PRICE, STAKE_HOLDER, STAKE_USD, WAD} from "./libraries/Types.sol";
 import {Market} from "./Market.sol";
 import {StrategyVault} from "./StrategyVault.sol";
 
@@ -170,6 +170,7 @@ contract AllocationController is AsyncVault, Ownable2Step {
         if (!market.factory().isOfficialVault(address(vault))) revert NotOfficialVault(vault);
         uint32 round = market.currentRound();
         _requireSettled(vault, round);
+        if (vault.sharePrice() < MIN_SHARE_PRICE) return 0;
         Evidence memory evidence = vault.evidence();
         if (evidence.decided < minEpochs || evidence.scoreSum < minScore * evidence.decided) return 0;
         if (evidence.lastPositionRound == 0 || round > evidence.lastPositionRound + ACTIVITY_ROUNDS) return 0;
@@ -210,20 +211,19 @@ contract AllocationController is AsyncVault, Ownable2Step {
         return _open();
     }
 
-    /// @dev Sets aside the leavers' slice of every vault's shares and of the cash, which pays them whatever prices do.
-    /// Cash that is on its way into a vault is called back for it.
+    /// @dev Takes the leaver's slice of each vault's shares, and of the cash on its way into each, rounded up. That pays
+    /// the leaver whatever prices do, and leaves the weights of those who stay as they were.
     function _afterRedeemRequest(uint32 round, uint256 shares) internal override {
         _log(Kind.Redeem, shares);
-        uint256 missingUSD = Math.saturatingSub(_cashOwed(round), cashUSD);
+        // Earlier leavers have taken their slices, so what is left belongs to the others.
+        uint256 stayingShares = totalSupply() - _redemptions.batches[round].requested + shares;
         StrategyVault[] memory vaults = _vaults;
         for (uint256 i; i < vaults.length; ++i) {
             Holding memory holding = holdingOf[vaults[i]];
-            uint256 owedShares = _slice(holding.shares + holding.recallingShares, round);
-            _recall(vaults[i], Math.saturatingSub(owedShares, holding.recallingShares));
+            _recall(vaults[i], Math.mulDiv(holding.shares, shares, stayingShares, Math.Rounding.Ceil));
 
-            uint256 cancelledUSD = Math.min(missingUSD, holding.allocatingUSD);
+            uint256 cancelledUSD = Math.mulDiv(holding.allocatingUSD, shares, stayingShares, Math.Rounding.Ceil);
             if (cancelledUSD == 0) continue;
-            missingUSD -= cancelledUSD;
             holdingOf[vaults[i]].allocatingUSD -= cancelledUSD;
             cashUSD += cancelledUSD;
             vaults[i].cancelDeposit(cancelledUSD, address(this), address(this));

@@ -27,7 +27,7 @@ contract ArenaLens {
 
     struct Agent {
         StrategyVault vault;
-        string name;
+        bytes name; // UTF-8
         address trader;
         StrategyVault.Terms terms;
     }
@@ -79,7 +79,7 @@ contract ArenaLens {
         for (uint256 i; i < list.length; ++i) {
             StrategyVault vault = factory.vaults(first + i);
             list[i] = Agent({
-                vault: vault, name: vault.name(), trader: factory.runner().traderOf(vault), terms: vault.terms()
+                vault: vault, name: bytes(vault.name()), trader: factory.runner().traderOf(vault), terms: vault.terms()
             });
         }
     }

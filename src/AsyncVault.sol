@@ -58,7 +58,7 @@ abstract contract AsyncVault is ERC20, ERC165 {
     /// @notice Takes `assets` from `owner`, to become shares at the next boundary. For the owner or its operator.
     function requestDeposit(uint256 assets, address controller, address owner) external returns (uint256) {
         _requireOperator(owner);
-        if (market.halted()) revert DepositsClosed();
+        if (market.halted() || _isRuined()) revert DepositsClosed();
         uint32 round = _request(_deposits, assets, controller);
         emit DepositRequest(controller, owner, round, msg.sender, assets);
         // slither-disable-next-line arbitrary-send-erc20 `_requireOperator` has checked that the owner allows it
@@ -214,6 +214,10 @@ abstract contract AsyncVault is ERC20, ERC165 {
     function _bookNextBoundary() internal virtual returns (uint32);
 
     function _afterRedeemRequest(uint32 round, uint256 shares) internal virtual {}
+
+    function _isRuined() internal view virtual returns (bool) {
+        return false;
+    }
 
     /// @dev Fills both of a boundary's batches at one price, rounding for the holders who stay.
     /// @param bookUSD The holders' worth at that boundary.

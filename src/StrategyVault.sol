@@ -11,7 +11,7 @@ import {AsyncVault} from "./AsyncVault.sol";
 import {Agenda} from "./libraries/Agenda.sol";
 import {Evidence, EvidenceLib} from "./libraries/Evidence.sol";
 import {CASH, Leg, Legs, LegsLib, Position} from "./libraries/Legs.sol";
-import {BPS, Boundary, Outcome, STAKE_HOLDER, STAKE_USD, WAD} from "./libraries/Types.sol";
+import {BPS, Boundary, MIN_SHARE_PRICE, Outcome, STAKE_HOLDER, STAKE_USD, WAD} from "./libraries/Types.sol";
 import {Market} from "./Market.sol";
 import {ValidationRegistry} from "./ValidationRegistry.sol";
 
@@ -202,11 +202,6 @@ contract StrategyVault is AsyncVault {
         return next == 0 || next > boundary;
     }
 
-    /// @notice The dollars behind one share at the last boundary crossed, as a WAD.
-    function sharePrice() external view returns (uint256) {
-        return _agenda.crossed == 0 ? WAD : _rounds[_agenda.crossed].sharePrice;
-    }
-
     function roundOf(uint32 round) external view returns (Round memory) {
         return _rounds[round];
     }
@@ -219,6 +214,11 @@ contract StrategyVault is AsyncVault {
     function accountedHoldings(uint8 asset_) external view returns (uint256) {
         uint256 place = _legs.find(asset_);
         return place == LegsLib.MAX_LEGS ? 0 : _position().units[place];
+    }
+
+    /// @notice The dollars behind one share at the last boundary crossed, as a WAD.
+    function sharePrice() public view returns (uint256) {
+        return _agenda.crossed == 0 ? WAD : _rounds[_agenda.crossed].sharePrice;
     }
 
     function terms() public view returns (Terms memory) {
@@ -265,6 +265,10 @@ contract StrategyVault is AsyncVault {
     function _bookNextBoundary() internal override returns (uint32 boundary) {
         boundary = market.currentRound() + 1;
         _agenda.bookRequest(boundary);
+    }
+
+    function _isRuined() internal view override returns (bool) {
+        return sharePrice() < MIN_SHARE_PRICE;
     }
 
     function _close(uint32 boundary, uint256 price) private {

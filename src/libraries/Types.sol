@@ -8,6 +8,10 @@ uint256 constant BPS = 10_000;
 uint256 constant STAKE_USD = 10e18;
 address constant STAKE_HOLDER = 0x000000000000000000000000000000000000dEaD;
 
+/// @dev A vault under a billionth of its launch price is ruined. Rounding would pass for returns there, and deposits
+/// would multiply the supply until it overflowed, so it takes none and earns no weight.
+uint256 constant MIN_SHARE_PRICE = 1e9;
+
 /// @notice What became of a boundary.
 enum Boundary {
     Pending,
