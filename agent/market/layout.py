@@ -74,12 +74,11 @@ def _by_header(rows: Rows, line: int, separator: str) -> Layout | None:
     if not set(keys) & set(PRICE_NAMES):
         return None
     if not set(keys) & set(_ALL_TIME_NAMES):
-        # pandas names an index on a later row of a header with several, or leaves it unnamed.
-        below = [row[0] for row in rows[line + 1 : line + 3] if row and _key(row[0]) in _ALL_TIME_NAMES]
-        if not below and (names[0] or not any(row and re.match(r"\d{4}-", row[0]) for row in rows[line + 1 :])):
+        index = _index_column(names, rows[line + 1 :])
+        if index is None:
             return None
-        names[0] = below[0] if below else "date"
-        keys[0] = _key(names[0])
+        column, name = index
+        names[column], keys[column] = name, _key(name)
     time_key = next(key for key in _ALL_TIME_NAMES if key in keys)
     price_key = next((key for key in PRICE_NAMES if key in keys), None)
     if price_key is None:
@@ -99,6 +98,16 @@ def _by_header(rows: Rows, line: int, separator: str) -> Layout | None:
         raise MettleError(f"the rows have fewer fields than the header's {len(names)}")
     others = _others(data, times)
     return Layout(separator, dated[0], width, times, price, repr(names[time]), repr(names[price]), stamps_open, others)
+
+
+def _index_column(names: Sequence[str], below: Rows) -> tuple[int, str] | None:
+    """pandas names its index of times alone on the last row of a header with several, or leaves it unnamed."""
+    for row in [row for row in below if any(row)][:2]:
+        filled = [(column, cell) for column, cell in enumerate(row[: len(names)]) if cell]
+        if len(filled) == 1 and _key(filled[0][1]) in _ALL_TIME_NAMES:
+            return filled[0]
+    is_dated = not names[0] and any(row and re.match(r"\d{4}-", row[0]) for row in below)
+    return (0, "date") if is_dated else None
 
 
 def _width(data: Rows, names: Sequence[str]) -> int:

@@ -42,16 +42,16 @@ class PriceFile(NamedTuple):
 def read_prices(path: Path, now: float | None = None) -> PriceFile:
     """Read CSV or JSON, plain, zipped or gzipped. A candle that has not closed by `now` is left out."""
     try:
-        return _read(_content(path), time.time() if now is None else now)
+        return _read(_content(path), path.suffix.lower() == ".json", time.time() if now is None else now)
     except MettleError as error:
         raise MettleError(f"{path}: {error}") from error
 
 
-def _read(content: pa.Buffer, now: float) -> PriceFile:
+def _read(content: pa.Buffer, named_json: bool, now: float) -> PriceFile:
     head = _head(content)
     if not head.strip():
         raise MettleError("the file is empty")
-    if head.lstrip().startswith(("[", "{")):
+    if named_json or head.lstrip().startswith(("[", "{")):
         content = _json_as_csv(content)
         head = _head(content)
     layout = find_layout(head)

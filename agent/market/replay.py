@@ -38,7 +38,7 @@ def replay_market(
     if not coins:
         raise MettleError(f"these files price no asset. {' '.join(notes)}")
     if grid is None:
-        grid, last = _choose_grid(coins, settings, round_seconds)
+        grid, last = _choose_grid(assets, coins, settings, round_seconds)
     else:
         last = grid.round_at(min(int(series.known_at[-1]) for series in coins.values()))
     _check_length(last)
@@ -61,7 +61,7 @@ class _ReplayMarket:
         self.assets = tuple(asset.symbol for asset in assets)
         self.fingerprint = fingerprint(assets, self.mode.value, grid, last, series=coins.values())
         pricing = Pricing(assets, grid, {coin: _launch_price(coins[coin], grid) for coin in basket_coins(assets)})
-        closes = {coin: _context_series(series, grid.round_seconds) for coin, series in coins.items()}
+        closes = _context_series(coins, grid.round_seconds)
         self._snapshots = Snapshots(pricing, closes, seal_times(grid, 0, last), context)
         self._marks = Marks(pricing, coins, boundaries(grid, 0, last))
         self.notes = [*notes, *self._gap_notes(), *yield_notes(assets)]
@@ -95,10 +95,13 @@ class _ReplayMarket:
         return notes
 
 
-def _context_series(series: Series, round_seconds: int) -> Series:
+def _context_series(coins: Mapping[str, Series], round_seconds: int) -> dict[str, Series]:
     """Bars finer than those of live play are thinned, so that a brain sees the same context in both."""
     bar = context_bar(round_seconds)
-    return series.thinned(bar) if bar > series.bar_seconds and bar % series.bar_seconds == 0 else series
+    return {
+        coin: series.thinned(bar) if bar > series.bar_seconds and bar % series.bar_seconds == 0 else series
+        for coin, series in coins.items()
+    }
 
 
 def _launch_price(series: Series, grid: Grid) -> float:
@@ -122,7 +125,9 @@ def _with_known_launch(
     return tuple(kept)
 
 
-def _choose_grid(coins: Mapping[str, Series], settings: MarketSettings, round_seconds: int) -> tuple[Grid, int]:
+def _choose_grid(
+    assets: Sequence[AssetSettings], coins: Mapping[str, Series], settings: MarketSettings, round_seconds: int
+) -> tuple[Grid, int]:
     """The grid whose round 1 is the first that can be decided and marked, and its last boundary that has a mark."""
     tolerance = mark_tolerance(round_seconds)
     start = max(int(series.known_at[0]) for series in coins.values())
@@ -136,7 +141,10 @@ def _choose_grid(coins: Mapping[str, Series], settings: MarketSettings, round_se
     count = (end - trial.genesis) // round_seconds
     _check_length(count)
     times, cutoffs = boundaries(trial, 0, count), seal_times(trial, 0, count)
-    closes = [_context_series(series, round_seconds) for series in coins.values()]
+    # Only the times of each asset's closes matter here, so any launch prices will do.
+    pricing = Pricing(assets, trial, dict.fromkeys(coins, 1.0))
+    thinned = _context_series(coins, round_seconds)
+    closes = [pricing.series(asset, thinned) for asset in assets]
     priced = np.all([find_marks(series, times, tolerance)[1] for series in coins.values()], axis=0)
     decidable = np.all([find_contexts(series, cutoffs, settings.context)[1] for series in closes], axis=0)
     openings, marks = np.flatnonzero(priced & decidable), np.flatnonzero(priced)

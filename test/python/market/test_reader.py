@@ -78,6 +78,8 @@ SPELLINGS = {
     "coingecko 2026": table("event_date,close_price_usd,market_cap_usd", "2024-01-{d} 00:00:00 UTC,{p},5"),
     "yahoo": table("Date,Open,High,Low,Close,Adj Close,Volume", "2024-01-{d},1,1,1,{p},2,3"),
     "yfinance": table("Price,Close,Open\nTicker,BTC-USD,BTC-USD\nDatetime,,", "2024-01-{d} 00:00:00+00:00,{p},1"),
+    "yfinance rearranged": table("Close,Price\nBTC-USD,Ticker\n\n,Date", "{p},2024-01-{d}"),
+    "a title that names a price": table("Bitcoin,Price\nDate,Open,Close", "2024-01-{d},1,{p}"),
     "cryptodatadownload": table("https://example.com\nunix,date,symbol,close", "{s},2024-01-{d},BTC/USD,{p}"),
     "json records": json.dumps([{"t": at - DAY, "c": price} for at, price in EXPECTED]),
     "coingecko reply": json.dumps({"data": {"prices": [[at * 1000, price] for at, price in EXPECTED]}}, indent=2),

@@ -202,6 +202,13 @@ def test_minute_bars_give_the_same_rounds_as_hourly_ones(tmp_path):
     assert (fine.snapshot(3), fine.mark(3)) == (coarse.snapshot(3), coarse.mark(3))
 
 
+def test_a_basket_of_hourly_and_daily_coins_waits_for_its_own_context(tmp_path):
+    write_market(tmp_path, count=30 * 24, coins=("BTC", "ETH"))
+    write_candles(tmp_path / "SOL.csv", walk(90), start=START - 60 * DAY, bar=DAY)
+    view = replay(tmp_path, round_seconds=DAY).snapshot(1)["MI4"]
+    assert (view.bar_seconds, view.known_at) == (DAY, START + 23 * DAY)
+
+
 def test_start_and_end_choose_the_days_and_keep_earlier_context(tmp_path):
     write_market(tmp_path)
     market = replay(tmp_path, start=date(2024, 1, 4), end=date(2024, 1, 5))
