@@ -93,7 +93,9 @@ def stack(series: Sequence[Series], rounds: Sequence[int], wording: Wording) -> 
     return _chart(frame, traces, y_ticks, 0)
 
 
-def _trace(series: Series, rounds: Sequence[int], wording: Wording, line: list[str], area: list[str], y: float) -> Trace:
+def _trace(
+    series: Series, rounds: Sequence[int], wording: Wording, line: list[str], area: list[str], y: float
+) -> Trace:
     shown = rounds if series.labelled else ()
     readings = [wording(series.values[round_], 2) if round_ in series.values else "" for round_ in shown]
     return Trace(series, " ".join(line), " ".join(area), y, y, readings)
@@ -101,7 +103,7 @@ def _trace(series: Series, rounds: Sequence[int], wording: Wording, line: list[s
 
 def _chart(frame: _Frame, traces: list[Trace], y_ticks: list[tuple[float, str]], base: float) -> Chart:
     rounds = frame.rounds
-    step = max(round(_step(rounds[-1] - rounds[0], 4)), 1)
+    step = max(round(_step(rounds[-1] - rounds[0], 6 if rounds[-1] < 1_000 else 3)), 1)
     ticks = range(ceil(rounds[0] / step) * step, rounds[-1] + 1, step)
     x_ticks = [(frame.x(round_), f"{round_:,}") for round_ in ticks]
     return Chart(rounds, _spread(traces), x_ticks, y_ticks, frame.y(base), rounds[1] - rounds[0])
@@ -110,9 +112,8 @@ def _chart(frame: _Frame, traces: list[Trace], y_ticks: list[tuple[float, str]],
 def _axis(rounds: Sequence[int], low: float, high: float, wording: Wording) -> tuple[_Frame, list[tuple[float, str]]]:
     if high - low < 1e-4:  # a flat line, or nearly: rounding dust must not fill the height
         low, high = low - 1e-4, high + 1e-4
-    step = _step(high - low, 6)
-    first, last = floor(low / step + 1e-9), ceil(high / step - 1e-9)
-    frame = _Frame(rounds, first * step, last * step)
+    frame, step = _Frame(rounds, low, high), _step(high - low, 7)
+    first, last = ceil(low / step - 1e-9), floor(high / step + 1e-9)
     places = max(0, -floor(log10(step * 100) + 1e-9))
     return frame, [(frame.y(n * step), wording(n * step, places)) for n in range(first, last + 1)]
 

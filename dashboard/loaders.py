@@ -22,7 +22,7 @@ class Window(NamedTuple):
 
 def battles(reader: Reader) -> list[Row]:
     """Newest first, with just what the picker shows."""
-    return reader.rows("battles", columns=("id", "status", "mode", "preset"), order=("-id",))
+    return reader.rows("battles", columns=("id", "status", "mode"), order=("-id",))
 
 
 def arena(reader: Reader, battle_id: int) -> Arena | None:

@@ -14,6 +14,7 @@ from agent.store.reader import Reader
 from agent.text import printable, redact
 from dashboard import clock, loaders, wording
 from dashboard.address import PAGES, Address
+from dashboard.arena import Arena
 from dashboard.views import agent, battle, index, proof
 
 _VIEWS = {"battle": battle.view, "agent": agent.view, "index": index.view, "proof": proof.view}
@@ -22,6 +23,20 @@ _VIEWS = {"battle": battle.view, "agent": agent.view, "index": index.view, "proo
 def _visible(value: object) -> object:
     """A character that would turn the rest of a line backwards, or that a browser would drop, is spelt out."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _tabs(arena: Arena | None, address: Address) -> list[Address]:
+    """Each tab names all that it shows, so that it holds still once opened. The agent in view stays in view."""
+    player = arena and arena.agent_or_leader(address.agent)
+    if not arena or not player:
+        return [Address(page, arena.id if arena else None) for page in PAGES]
+    last_scored = min(player.row["last_sealed_round"], arena.settled_round) if arena.has_results else 0
+    return [
+        Address("battle", arena.id),
+        Address("agent", arena.id, player.name),
+        Address("index", arena.id),
+        Address("proof", arena.id, player.name, last_scored or None),
+    ]
 
 
 _templates = Environment(
@@ -33,7 +48,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(stats=stats, units=units, wording=wording, Address=Address, PAGES=PAGES)
+_templates.globals.update(stats=stats, units=units, wording=wording, Address=Address, tabs=_tabs)
 _templates.filters["n"] = "{:,}".format
 
 

@@ -24,8 +24,8 @@ REVIEWS = {
 _STATUSES = {
     Status.DECIDED: "Decided",
     Status.HELD: "Held",
-    Status.LOW_CONVICTION: "Cash: low conviction",
-    Status.COOLDOWN: "Cash: cooldown",
+    Status.LOW_CONVICTION: "Low conviction",
+    Status.COOLDOWN: "Cooldown",
     Status.NOT_SEALED: "Not sealed in time",
     Status.VOID: "Void: no price",
     Status.DAILY_LOSS_RAIL: "Stopped by the daily-loss rail",
@@ -47,6 +47,11 @@ class Parameter(NamedTuple):
 
 def status(decision: Row) -> str:
     return _STATUSES.get(decision["status"]) or "Failed: " + str(decision["status"]).replace("_", " ")
+
+
+def failed(decision: Row) -> bool:
+    """There was no sound answer, so its rationale names the cause."""
+    return decision["status"] not in _STATUSES
 
 
 def came_to_nothing(decision: Row) -> bool:

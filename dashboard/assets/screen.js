@@ -24,7 +24,6 @@ function mount(parent) {
   root.addEventListener("change", ({ target }) => {
     if (target.matches("select")) root.go(target.value);
     else if (target.reportValidity()) root.go(`${target.dataset.link}&round=${target.value}`);
-    target.blur();
   });
   root.addEventListener("pointermove", (event) => point(event.target.closest(".plot"), event.clientX));
   root.addEventListener("pointerout", (event) => point(event.target.closest(".plot"), null));
@@ -55,13 +54,12 @@ function patchChildren(shown, fresh) {
 function patch(shown, wanted) {
   if (shown.isEqualNode(wanted)) return;
   if (shown.nodeType !== Node.ELEMENT_NODE) return void (shown.nodeValue = wanted.nodeValue);
-  const isField = shown.matches("select, input");
-  if (isField && shown === document.activeElement) return;
+  if (shown.matches("input:focus")) return;
   const value = wanted.value;
   for (const { name } of [...shown.attributes]) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
   for (const { name, value } of wanted.attributes) if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   patchChildren(shown, wanted);
-  if (isField) shown.value = value;
+  if (shown.matches("select, input")) shown.value = value;
 }
 
 function tick(root) {

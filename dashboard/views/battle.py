@@ -12,14 +12,15 @@ from dashboard.views import equity
 RIVALS = ("ZERO", "MAX")
 MAX_CURVES = 24
 TAUNTS = 60
-COMMENTS = 8
+COMMENTS = 6
 _THOUGHT_OUT = tuple(status.value for status in Status if status is not Status.HELD)
 
 
 class Corner(NamedTuple):
     agent: Player
-    decision: Row | None
-    """Its newest, which may be for a round still to come."""
+    current: Row | None
+    """Its decision for the round in play, or for the last if the battle is over."""
+    upcoming: Row | None
     reasoning: Row | None
     """The newest decision that was more than keeping its position."""
     taunt: Row | None
@@ -31,11 +32,13 @@ class Corner(NamedTuple):
 def view(records: Records, arena: Arena, address: Address) -> dict[str, Any]:
     pair = _pair(arena, address)
     featured = {agent.name: agent for agent in (*pair, *arena.agents.values())}
+    in_play = arena.settled_round if arena.has_ended else arena.settled_round + 1
     marks = records.newest("rounds", 2)
     return {
         "equity": equity.chart(records, arena, list(featured.values())[:MAX_CURVES]),
         "undrawn": max(len(featured) - MAX_CURVES, 0),
-        "corners": [_corner(records, agent) for agent in pair],
+        "corners": [_corner(records, agent, in_play) for agent in pair],
+        "in_play": in_play,
         "talk": _talk(records, arena, address),
         "comments": records.newest("messages", COMMENTS, kind="commentary"),
         "mark": marks[0] if marks else None,
@@ -51,17 +54,17 @@ def _pair(arena: Arena, address: Address) -> list[Player]:
     return [arena.agents[name] for choice in chosen if (name := choice or next(spare, None))]
 
 
-def _corner(records: Records, agent: Player) -> Corner:
+def _corner(records: Records, agent: Player, in_play: int) -> Corner:
     name = agent.name
-    decision = reasoning = records.latest("decisions", agent=name)
-    if decision and decision["status"] == Status.HELD:
-        reasoning = records.latest("decisions", agent=name, status=_THOUGHT_OUT) or decision
+    decisions = records.by_round("decisions", (in_play, in_play + 1), agent=name)
+    position = decisions.get(in_play), decisions.get(in_play + 1)
+    reasoning = records.latest("decisions", agent=name, status=_THOUGHT_OUT)
     review = records.latest("reviews", agent=name)
     if review is None:  # only a review taunts
-        return Corner(agent, decision, reasoning, None, None, None)
+        return Corner(agent, *position, reasoning, None, None, None)
     taunt = records.latest("messages", agent=name, kind="taunt")
     change = records.latest("reviews", agent=name, status=("changed", "rolled_back"))
-    return Corner(agent, decision, reasoning, taunt, review, change)
+    return Corner(agent, *position, reasoning, taunt, review, change)
 
 
 def _talk(records: Records, arena: Arena, address: Address) -> Window:

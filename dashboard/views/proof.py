@@ -25,7 +25,10 @@ def view(records: Records, arena: Arena, address: Address) -> dict[str, Any]:
         newest = records.latest("decisions", arena.settled_round, agent=name) or records.latest("decisions", agent=name)
         round_ = newest["round"] if newest else arena.first_round
     decision = records.latest("decisions", agent=name, round=round_)
-    earlier, later = records.latest("decisions", round_ - 1, agent=name), records.oldest("decisions", 1, round_ + 1, agent=name)
+    earlier, later = (
+        records.latest("decisions", round_ - 1, agent=name),
+        records.oldest("decisions", 1, round_ + 1, agent=name),
+    )
     found = {
         "agent": agent,
         "round": round_,
@@ -61,7 +64,7 @@ def _timing(decision: Row, boundary: int, result: Row | None) -> Check:
         return _unread(decision, result)
     if sealed_at >= boundary:
         return Check("failed", f"Sealed {span(sealed_at - boundary)} after its boundary")
-    return Check("passed", f"Sealed {span(boundary - sealed_at)} before its entry price existed")
+    return Check("passed", f"Sealed {span(boundary - sealed_at)} before its boundary")
 
 
 def _words(decision: Row, digest: bytes | None, result: Row | None) -> Check:
@@ -85,4 +88,4 @@ def _scoring(result: Row | None) -> Check:
         return Check("open", "The round has not been settled")
     if result["score"] is None:
         return Check("open", "Void: its boundary had no price" if result["outcome"] == "void" else "Not scored")
-    return Check("passed", f"Scored {result['score']} by the vault, from the round's two marks")
+    return Check("passed", f"The vault scored it {result['score']}")
