@@ -97,7 +97,8 @@ class Books:
         self.boundary = page.boundary
 
     def judge(self, vault: str) -> tuple[int, Standing]:
-        return judge(self.accounts[vault].vault.evidence, self.boundary, self.gates)
+        account = self.accounts[vault]
+        return judge(account.vault.evidence, self.boundary, self.gates, account.crossing.share_price)
 
     def weights(self) -> dict[str, int]:
         return {vault: self.judge(vault)[0] for vault in self.accounts}

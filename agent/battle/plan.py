@@ -10,7 +10,7 @@ from agent.market.base import Market
 from agent.settings.battle import BattleSettings
 from agent.settings.load import build_settings, load_settings, read_toml
 from agent.settings.market import MarketSettings
-from agent.units import Grid, Mode, format_duration
+from agent.units import MINUTE, Grid, Mode, format_duration
 
 
 class Flags(NamedTuple):
@@ -45,7 +45,8 @@ class Plan(NamedTuple):
             return replay_market(self.price_paths, settings, round_seconds)
         from agent.market.live import live_market
 
-        grid = grid or Grid(int(now()) // round_seconds * round_seconds, round_seconds)
+        ready_at = int(now()) + min(round_seconds // 2, 3 * MINUTE)  # so that there is time to decide round 1
+        grid = grid or Grid(ready_at // round_seconds * round_seconds, round_seconds)
         return live_market(for_assets(settings, assets) if assets else settings, grid, now)
 
     def headline(self) -> str:

@@ -1,21 +1,17 @@
-"""A run as the terminal shows it: each decision as it is settled, a progress bar, and the results."""
+"""A run as the terminal shows it: each decision as it is settled, over a progress bar."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
-from sqlalchemy import select
 
 from agent.cli import terminal
 from agent.review import Review, ReviewStatus
 from agent.review.records import format_change
-from agent.stats import board
-from agent.store import battles
-from agent.store.battles import ENDED, Battle
+from agent.store.battles import Battle
 from agent.store.database import Store
 from agent.store.exports import decisions_between
-from agent.store.tables import index_rounds
 from agent.units import iso
 
 
@@ -60,20 +56,3 @@ def broadcasting(store: Store, battle: Battle, quiet: bool) -> Iterator[Broadcas
     )
     with Progress(*columns, console=out, refresh_per_second=4) as progress:
         yield Broadcast(store, battle, progress, quiet)
-
-
-def show_results(store: Store, battle_id: int) -> None:
-    with store.read() as db:
-        battle, rows = battles.get(db, battle_id), battles.agent_rows(db, battle_id)
-        newest = select(index_rounds).filter_by(battle_id=battle_id).order_by(index_rounds.c.round.desc())
-        index = db.execute(newest.limit(1)).mappings().first()
-    if not battle.settled_rounds:
-        terminal.say(f"Battle {battle.id} has no settled round.")
-        return
-    out = terminal.console()
-    out.print()
-    kind = "final results" if battle.status == ENDED else "standings"
-    title = f"Battle {battle.id}, {battle.mode}: {kind} after {battle.settled_rounds:,} rounds, net of fees"
-    terminal.show_board(out, title, board(rows, battle.round_seconds, battle.capital_usd))
-    if index:
-        terminal.show_index(out, dict(index))

@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
     from agent.cli import broadcast, dry_run
     from agent.cli.logs import logging_to
+    from agent.cli.results import show_results
     from agent.run.session import Options, check_brains, find_arena, open_market, open_session
     from agent.store.database import Store
 
@@ -68,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
             introduce(session)
             with broadcast.broadcasting(store, battle, args.quiet) as audience:
                 ended = session.play(audience)
-        broadcast.show_results(store, battle.id)
+        show_results(store, battle.id)
     _next_steps(args.home, ended, simulated=battle.mode == "simulated")
     return 0 if ended or args.loop else INTERRUPTED
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from agent.chain.node import Node
+from eth_utils.crypto import keccak
+
+from agent.chain.abi import checksum
+from agent.chain.node import Log, Node
 from agent.contracts.artifacts import artifacts
 from agent.contracts.contract import Call, Contract
 from agent.contracts.deployment import Deployment
@@ -18,6 +21,7 @@ from agent.units import Grid
 _ROWS_A_CALL = 400
 """Each costs the node about 25,000 gas to read, and hosted nodes cap a call at 30 million or more."""
 _LEG_BITS, _SIZE_BITS = 18, 14
+_SEALED_EVENT = "DecisionExecuted(address,uint32,(uint8,uint16)[],bytes32)"
 
 
 class Arena:
@@ -85,7 +89,9 @@ class Arena:
         agents: list[Agent] = []
         while rows := self._lens.read("agents", first + len(agents), _ROWS_A_CALL, block=block):
             for vault, name, trader, (agent_id, launch_round, *rails) in rows:
-                agents.append(Agent(first + len(agents), vault, name, trader, agent_id, launch_round, Rails(*rails)))
+                agents.append(
+                    Agent(first + len(agents), vault, name.decode(), trader, agent_id, launch_round, Rails(*rails))
+                )
         return agents
 
     def fetch_pages(self, vaults: Sequence[str], first: int, last: int) -> Iterator[Page]:
@@ -122,6 +128,11 @@ class Arena:
             for start in range(first, last + 1, _ROWS_A_CALL)
             for score in self._lens.read("scores", vault, start, min(_ROWS_A_CALL, last + 1 - start))
         ]
+
+    def fetch_seals(self, first_block: int, last_block: int) -> Iterator[tuple[str, int, Log]]:
+        """The vault, round and event of each decision sealed in these blocks. Only a transaction's hash needs logs."""
+        for event in self.node.logs(self.runner.address, [keccak(text=_SEALED_EVENT)], first_block, last_block):
+            yield checksum(f"0x{event.topics[1][-20:].hex()}"), int.from_bytes(event.topics[2]), event
 
     def seal(self, vault: str, round_: int, legs: Legs, rationale_hash: bytes) -> Call:
         numbered = [(self.assets.index(asset), size_bps) for asset, size_bps in legs]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agent.chain.node import Node
-from agent.chain.sender import Sender, created_address
+from agent.chain.sender import Receipt, Sender, created_address
 from agent.contracts.arena import Arena
 from agent.contracts.artifacts import artifacts
 from agent.contracts.contract import Contract
@@ -58,9 +58,9 @@ def launch(arena: Arena, owner: Sender, name: str, trader: str, rails: Rails) ->
     arena.factory.call("launchAgent", name, trader, *rails).send(owner, f"launch:{name}")
 
 
-def request_deposit(arena: Arena, depositor: Sender, vault: Contract, amount_usd: int, intent: str) -> None:
+def request_deposit(arena: Arena, depositor: Sender, vault: Contract, amount_usd: int, intent: str) -> Receipt:
     _provide(arena, depositor, vault, amount_usd, intent)
-    vault.call("requestDeposit", amount_usd, depositor.address, depositor.address).send(depositor, intent)
+    return vault.call("requestDeposit", amount_usd, depositor.address, depositor.address).send(depositor, intent)
 
 
 def _provide(arena: Arena, account: Sender, spender: Contract, amount_usd: int, intent: str) -> None:

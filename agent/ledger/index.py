@@ -13,6 +13,8 @@ MAX_WEIGHT = 3 * WAD // 10
 BAND = 2 * WAD // 100
 MAX_HOLDINGS = 16
 ACTIVITY_ROUNDS = 180
+MIN_SHARE_PRICE = 10**9
+"""Under a billionth of its launch price, a vault's returns are mostly rounding."""
 
 
 class Gates(NamedTuple):
@@ -24,14 +26,17 @@ class Standing(StrEnum):
     """Why the rule gives a vault a weight, or does not."""
 
     QUALIFIED = "qualified"
+    RUINED = "ruined"
     TOO_FEW_ROUNDS = "too few rounds"
     LOW_SCORE = "average score too low"
     INACTIVE = "no recent position"
     WEAK_EVIDENCE = "evidence under the threshold"
 
 
-def judge(evidence: Evidence, round_: int, gates: Gates) -> tuple[int, Standing]:
+def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int = WAD) -> tuple[int, Standing]:
     """A vault's weight during `round_`, before any scaling, as a WAD."""
+    if share_price < MIN_SHARE_PRICE:
+        return 0, Standing.RUINED
     if evidence.decided < gates.min_epochs:
         return 0, Standing.TOO_FEW_ROUNDS
     if evidence.score_sum < gates.min_score * evidence.decided:
@@ -72,16 +77,14 @@ class Index:
         )
 
     def request_redeem(self, shares: int) -> None:
-        """Set aside the leavers' slice of every vault's shares, and of the cash."""
+        """Set aside the leaver's slice of every vault's shares, and of the cash on its way into vaults."""
+        staying = self.supply - self.leaving_shares
         self.leaving_shares += shares
-        shortfall = self._cash_owed() - self.cash_usd
         for holding in self.holdings.values():
-            owed = self._slice(holding.shares + holding.recalling_shares) - holding.recalling_shares
-            self._recall(holding, max(owed, 0))
-            cancelled = min(max(shortfall, 0), holding.allocating_usd)
+            self._recall(holding, -(-holding.shares * shares // staying))
+            cancelled = -(-holding.allocating_usd * shares // staying)
             holding.allocating_usd -= cancelled
             self.cash_usd += cancelled
-            shortfall -= cancelled
 
     def recall(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
         targets, band = self._targets(weights, prices)

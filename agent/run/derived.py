@@ -1,6 +1,7 @@
 """The store's rows for one boundary, derived from the chain's page and the books."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, select, update
 from agent.battle import board
 from agent.battle.board import Row
 from agent.battle.books import Books
-from agent.contracts.records import Entry, Page
+from agent.contracts.records import Agent, Entry, Page
 from agent.decision import SEALABLE, Status
 from agent.ledger import Boundary, Outcome, Rails
 from agent.review import ReviewStatus
@@ -24,7 +25,7 @@ from agent.units import WAD, to_bps
 
 OUTSIDE = "outside"
 """The source of an agent whose words are in another store."""
-_OVERRULED = {Outcome.RAILED: Status.DAILY_LOSS_RAIL, Outcome.VOID: Status.VOID}
+OVERRULED = {Outcome.RAILED: Status.DAILY_LOSS_RAIL, Outcome.VOID: Status.VOID}
 
 
 class Known(NamedTuple):
@@ -60,16 +61,24 @@ class Known(NamedTuple):
         return cls(rows, found, spent, rolled_back)
 
 
-def agent_rows(battle: Battle, books: Books) -> list[Row]:
-    """Names are not unique on-chain, so the first to launch keeps a name, and later ones get their id added."""
-    rows = [board.new_row(name, "baseline", slot, battle.first_round, Rails()) for slot, name in enumerate(BASELINES)]
+def board_names(launched: Iterable[Agent]) -> dict[str, str]:
+    """By vault. Names are not unique on-chain, so the first to launch keeps one, and later ones get their id added."""
+    names: dict[str, str] = {}
     taken: set[str] = set()
-    for account in books.accounts.values():
-        agent = account.agent
+    for agent in launched:
         name = one_line(agent.name)
         if not name or name.casefold() in taken or is_reserved(name):
             name = f"{name} #{agent.agent_id}".lstrip()
         taken.add(name.casefold())
+        names[agent.vault] = name
+    return names
+
+
+def agent_rows(battle: Battle, books: Books) -> list[Row]:
+    """The baselines, and each agent as the chain describes it."""
+    rows = [board.new_row(name, "baseline", slot, battle.first_round, Rails()) for slot, name in enumerate(BASELINES)]
+    launched = [account.agent for account in books.accounts.values()]
+    for agent, name in zip(launched, board_names(launched).values(), strict=True):
         first_round = max(battle.first_round, agent.launch_round + 1)
         identity = {"vault": agent.vault, "agent_id": agent.agent_id, "source": OUTSIDE}
         rows.append(board.new_row(name, "agent", agent.place, first_round, agent.rails, **identity))
@@ -97,14 +106,14 @@ def save_rows(db: Connection, battle: Battle, page: Page, known: Known, new_resu
     if sealed:
         # Not the transaction's hash, which the trader may be writing just now.
         insert_new(db, decisions, [row for row in sealed if row["source"] == OUTSIDE])
-        battles.update_rows(db, decisions, sealed, ("status", "by_model", "rationale_hash", "sealed_at"))
+        battles.update_rows(db, decisions, sealed, ("status", "legs", "by_model", "rationale_hash", "sealed_at"))
     insert_new(db, results, [{"battle_id": battle.id, **row} for row in new_results])
     battles.update_rows(db, agents, known.agents, board.TOTALS)
 
 
 def _decision_row(battle: Battle, round_: int, name: str, entry: Entry, stored: Row | None) -> Row | None:
     if entry.outcome is Outcome.NONE:
-        if stored is None or stored["status"] not in {*SEALABLE, *_OVERRULED.values()}:
+        if stored is None or stored["status"] not in {*SEALABLE, *OVERRULED.values()}:
             return None
         return stored | {
             "status": Status.NOT_SEALED.value,
@@ -125,9 +134,10 @@ def _decision_row(battle: Battle, round_: int, name: str, entry: Entry, stored: 
         **{"model": "", "asked": legs, "legs": legs, "conviction": 0.0, "rationale": "", "adjustments": []},
         **{"prompt_hash": "", "param_version": 0, "decided_at": entry.sealed_at, "tx_hash": None},
     }
-    status = _OVERRULED.get(entry.outcome) or (row["status"] if row["status"] in SEALABLE else Status.DECIDED)
+    status = OVERRULED.get(entry.outcome) or (row["status"] if row["status"] in SEALABLE else Status.DECIDED)
     return row | {
         "status": str(status),
+        "legs": legs,
         "rationale_hash": f"0x{entry.rationale_hash.hex()}",
         "sealed_at": entry.sealed_at,
     }

@@ -1,8 +1,8 @@
 """Finds the battle that a plan belongs to, or starts one."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ from agent.battle.plan import Flags, Plan, dump_settings, make_plan
 from agent.errors import MettleError
 from agent.home import Home
 from agent.market.base import Market
+from agent.settings.agent import AgentSettings
 from agent.settings.load import build_settings
 from agent.settings.network import LOCAL_CHAIN_ID
 from agent.store import battles
@@ -19,17 +20,6 @@ from agent.units import WAD, Mode
 
 if TYPE_CHECKING:
     from agent.contracts.arena import Arena
-
-
-@contextmanager
-def open_battle(home: Home, battle_id: int | None = None) -> Iterator[tuple[Store, Battle]]:
-    """A stored battle, the newest by default. It leaves no store behind where there was none."""
-    if not home.has_store:
-        raise battles.no_battle(battle_id)
-    with closing(Store(home.store_url)) as store:
-        with store.read() as db:
-            battle = battles.get(db, battle_id)
-        yield store, battle
 
 
 def stored_plan(store: Store, battle: Battle) -> Plan:
@@ -66,9 +56,19 @@ def plan_for(store: Store, battle: Battle, flags: Flags) -> Plan:
     return plan
 
 
-def join(store: Store, plan: Plan, market: Market, arena: "Arena | None", *, declared: bool = False) -> Battle:
+def join(
+    store: Store,
+    plan: Plan,
+    market: Market,
+    arena: "Arena | None",
+    *,
+    declared: bool = False,
+    ending: Battle | None = None,
+) -> Battle:
     """The unfinished battle, if it is this plan's; a new one, if there is none. `arena` is None for the local chain."""
-    battle = unfinished(store)
+    with store.read() as db:
+        battle = battles.get(db, ending.id) if ending else None
+    battle = battle or unfinished(store)
     if battle is None:
         try:
             return _create(store, plan, market, arena, declared)
@@ -82,6 +82,16 @@ def join(store: Store, plan: Plan, market: Market, arena: "Arena | None", *, dec
             "started it, finish it with `mettle battle end`, or use another --home"
         )
     return battle
+
+
+def add_to_roster(store: Store, battle: Battle, launched: Sequence[AgentSettings]) -> None:
+    """So that a run with no flags plays them."""
+    with store.write() as db:
+        battles.get(db, battle.id, lock=True)
+        settings = battles.settings_of(db, battle.id)["settings"]
+        added = [agent.model_dump(mode="json") for agent in launched]
+        roster = {agent["name"].casefold(): agent for agent in (*settings["agents"], *added)}
+        battles.change_settings(db, battle.id, settings=settings | {"agents": list(roster.values())}, declared=True)
 
 
 def _create(store: Store, plan: Plan, market: Market, arena: "Arena | None", declared: bool) -> Battle:

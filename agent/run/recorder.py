@@ -92,8 +92,7 @@ class Recorder:
             for table in (tables.rounds, tables.index_rounds):
                 db.execute(delete(table).filter_by(battle_id=battle.id))
             upsert(db, tables.agents, [row | board.blank_totals(row["first_round"]) for row in rows])
-            for table in (tables.decisions, tables.agents):
-                db.execute(delete(table).filter_by(battle_id=battle.id, source=derived.OUTSIDE))
+            db.execute(delete(tables.agents).filter_by(battle_id=battle.id, source=derived.OUTSIDE))
             memories.remember(db, battle.id, *_MEMORY, None)
             battles.change(db, battle.id, settled_round=battle.first_round - 1)
         self._reload()

@@ -1,7 +1,7 @@
 """Which parts this process plays, with which keys, and a check that the chain gives those keys those parts."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from eth_account.signers.local import LocalAccount
@@ -62,15 +62,15 @@ def local_roles(plan: Plan, arena: Arena) -> Roles:
     return _checked(Roles(seats, [local_key(REPORTER)], operator, operator, []), arena)
 
 
-def public_roles(plan: Plan, arena: Arena, wanted: Collection[str]) -> Roles:
-    """With no `wanted`, it takes each role for which the environment has a key."""
+def public_roles(plan: Plan, arena: Arena, wanted: Collection[str], *, may_watch: bool = False) -> Roles:
+    """With no `wanted`, it takes each role for which the environment has a key. With `may_watch`, none will do."""
     chain_id, own_keys = arena.node.chain_id, any(agent.key_env for agent in plan.settings.agents)
     roles = wanted or [
         role
         for role in _VARIABLES
         if _variable(role) in os.environ or (role == "trader" and (own_keys or plan.lists_agents))
     ]
-    if not roles:
+    if not roles and not may_watch:
         raise MettleError(
             f"a public chain needs a key: set {TRADER_KEY} to play your agent, or {OPERATOR_KEY} to operate"
         )
@@ -90,6 +90,11 @@ def trader_key(settings: AgentSettings, chain_id: int) -> LocalAccount:
     return load_key(settings.key_env or _variable("trader"), f"the trader key of {settings.name}", chain_id)
 
 
+def find_agent(launched: Sequence[Agent], name: str, trader: str) -> Agent | None:
+    """The oldest that fits, since anyone can launch a vault that copies a name and names another's key."""
+    return next((agent for agent in launched if (agent.name, agent.trader) == (name, trader)), None)
+
+
 def _variable(role: str) -> str:
     return next((name for name in _VARIABLES[role] if name in os.environ), _VARIABLES[role][0])
 
@@ -102,9 +107,7 @@ def _seats(plan: Plan, arena: Arena) -> tuple[list[Seat], list[str]]:
         if settings.key_env not in keys:
             keys[settings.key_env] = trader_key(settings, arena.node.chain_id)
         key = keys[settings.key_env]
-        # The oldest: anyone can launch a vault that copies a name and names another's key.
-        agent = next((one for one in launched if (one.name, one.trader) == (settings.name, key.address)), None)
-        if agent is not None:
+        if agent := find_agent(launched, settings.name, key.address):
             seats.append(Seat(settings, agent, key))
         elif plan.lists_agents:
             raise MettleError(

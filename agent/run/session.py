@@ -19,7 +19,7 @@ from agent.run.roles import Roles, local_roles, public_roles
 from agent.run.runner import Audience, Runner, Window
 from agent.run.venue import Venue, connect_arena, open_venue
 from agent.store import battles
-from agent.store.battles import ACTIVE
+from agent.store.battles import ACTIVE, Battle
 from agent.store.database import Store
 from agent.store.leases import Lease, hold
 from agent.text import read_secret
@@ -37,6 +37,8 @@ class Options(NamedTuple):
     roles: Collection[str] = ()
     port: int = 0
     pace_seconds: float | None = None
+    ending: Battle | None = None
+    """The battle to finish, for `battle end`, which must never start a new one."""
 
 
 class Session(NamedTuple):
@@ -89,10 +91,10 @@ def open_session(
 ) -> Iterator[Session]:
     if arena is None and options.roles:
         raise MettleError("--roles splits the work on a public chain; on the local chain one process does it all")
-    roles = public_roles(plan, arena, options.roles) if arena else None
+    roles = public_roles(plan, arena, options.roles, may_watch=bool(options.ending)) if arena else None
     with ExitStack() as stack:
         lease = stack.enter_context(hold(store, roles.leases() if roles else [LOCAL_LEASE]))
-        battle = lifecycle.join(store, plan, market, arena)
+        battle = lifecycle.join(store, plan, market, arena, ending=options.ending)
         venue = stack.enter_context(open_venue(home, store, battle, plan.settings, arena, options.port))
         if venue.local and venue.local.attached:
             raise MettleError("another mettle command has this battle's chain open; try again when it has finished")

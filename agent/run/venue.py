@@ -86,9 +86,10 @@ def open_venue(
         arena = arena or connect_arena(settings.network, Deployment.model_validate(battle.deployment))
         yield Venue(store, battle, arena, journal, None)
         return
-    with local_chain(
-        home.chain_dir(battle.id), journal, battle.genesis, virtual=not battle.is_live, port=port
-    ) as chain:
+    # Once a live battle has ended nothing is priced any more, so a depositor need not wait for the wall clock.
+    virtual = not battle.is_live or battle.status == battles.ENDED
+    start_time = min(battle.genesis, battle.created_at) if battle.is_live else battle.genesis
+    with local_chain(home.chain_dir(battle.id), journal, start_time, virtual=virtual, port=port) as chain:
         if battle.deployment is None:
             battle = battle._replace(deployment=_build(chain, journal, battle, settings).model_dump())
             with store.write() as db:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Table, bindparam, func, insert, select, update
 
 from agent.errors import MettleError
-from agent.store.tables import agents, battle_settings, battles, decisions
+from agent.store.tables import agents, battle_settings, battles, decisions, incidents
 from agent.units import Grid, Mode
 
 ACTIVE, ENDING, ENDED = "active", "ending", "ended"
@@ -107,6 +107,10 @@ def agent_rows(db: Connection, battle_id: int) -> list[dict[str, Any]]:
 
 def newest_decided_round(db: Connection, battle_id: int) -> int:
     return db.scalar(select(func.max(decisions.c.round)).filter_by(battle_id=battle_id)) or 0
+
+
+def open_incidents(db: Connection, battle_id: int) -> list[str]:
+    return list(db.scalars(select(incidents.c.message).filter_by(battle_id=battle_id, is_open=True)))
 
 
 def update_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
