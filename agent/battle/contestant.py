@@ -1,7 +1,7 @@
 """One agent at play: its brain, its risk and its learner. It knows neither the chain nor the store."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from agent.brain.base import Brain, Model, Profile, Situation
 from agent.brain.build import build_brain, build_model
@@ -15,9 +15,10 @@ from agent.review import Archive, Learner, MemoryArchive
 from agent.review.shadow import overrule
 from agent.risk import Tactics, Verdict
 from agent.settings.agent import ANY_ASSET, AgentSettings
-from agent.store.calls import StoredCalls
-from agent.store.database import Store
 from agent.units import Mode
+
+if TYPE_CHECKING:
+    from agent.store.database import Store
 
 
 class Table(NamedTuple):
@@ -104,15 +105,23 @@ class Entrant(NamedTuple):
     archive: MemoryArchive
 
 
-def field_contestants(roster: Sequence[AgentSettings], table: Table, store: Store | None) -> list[Entrant]:
+def field_contestants(roster: Sequence[AgentSettings], table: Table, store: "Store | None") -> list[Entrant]:
     """Contestants outside any battle, for a backtest or a dry run. Only their models' calls go to `store`."""
     entrants = []
     for settings in roster:
-        calls: CallLog = StoredCalls(store, None, settings.name) if store else MemoryCalls()
+        calls: CallLog = MemoryCalls()
+        if store:
+            from agent.store.calls import StoredCalls  # SQLAlchemy takes longer to import than rules take to play.
+
+            calls = StoredCalls(store, None, settings.name)
         model = build_model(settings.brain, calls, reuse=table.market.mode is not Mode.LIVE)
-        brain, archive = build_brain(settings.brain, settings.strategy, model), MemoryArchive()
-        entrants.append(Entrant(Contestant(settings, table, settings.rails, brain, model, archive), calls, archive))
+        entrants.append(enter(settings, table, model, calls))
     return entrants
+
+
+def enter(settings: AgentSettings, table: Table, model: Model | None, calls: CallLog) -> Entrant:
+    brain, archive = build_brain(settings.brain, settings.strategy, model), MemoryArchive()
+    return Entrant(Contestant(settings, table, settings.rails, brain, model, archive), calls, archive)
 
 
 def decide_round(

@@ -1,0 +1,95 @@
+"""A finished backtest: the agents beside their baselines, and all that is said of them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agent.backtest.game import Game, Sample
+from agent.backtest.marks import settlements
+from agent.backtest.track import FOLD_ROUNDS, Track
+from agent.battle.baselines import Baselines
+from agent.battle.board import Row, new_row
+from agent.battle.contestant import roster_notes
+from agent.battle.plan import Plan
+from agent.decision import Status
+from agent.ledger import Rails
+from agent.market.base import Market
+from agent.market.series import Floats
+from agent.review import ReviewStatus
+from agent.settings.battle import BattleSettings
+from agent.stats import BASELINES, Standing, board
+from agent.units import WAD, Grid, Mode, format_duration, iso
+
+
+class Result(NamedTuple):
+    plan: Plan
+    grid: Grid
+    rounds: int
+    standings: list[Standing]
+    curves: dict[str, Floats]
+    """By name, the share price at each boundary from the first."""
+    index_row: Row
+    samples: list[Sample]
+    notes: list[str]
+
+    @property
+    def agents(self) -> list[Standing]:
+        return [each for each in self.standings if each.kind == "agent"]
+
+    @property
+    def period(self) -> str:
+        start, end = iso(self.grid.boundary(1)), iso(self.grid.boundary(self.rounds + 1))
+        length = format_duration(self.grid.round_seconds)
+        return f"{self.rounds:,} round{'s' * (self.rounds != 1)} of {length}, {start} to {end}"
+
+
+def headline(plan: Plan) -> str:
+    """What kind of record this is. It is the first thing that a backtest says."""
+    if plan.mode is Mode.REPLAY:
+        prices = "past prices from your files"
+    elif plan.settings.market.planted_trends:
+        prices = "a simulated market with planted trends"
+    else:
+        prices = "a simulated random walk"
+    return f"BACKTEST on {prices}. Nothing is sealed on a chain, so this is not a live record."
+
+
+def conclude(plan: Plan, game: Game) -> Result:
+    """The result of a game that has been played to its end."""
+    market, settings = game.market, plan.settings
+    tracks = [track for player in game.players for track in player.tracks()]
+    tracks += _play_baselines(settings, market, game.rounds)
+    standings = board([track.row for track in tracks], market.grid.round_seconds, settings.arena.capital_usd * WAD)
+    curves = {track.row["name"]: track.curve() for track in tracks}
+    notes = [*market.notes, *roster_notes(settings.agents, market), *_incidents(plan, game)]
+    return Result(plan, market.grid, game.rounds, standings, curves, game.arena.index_row(), game.samples, notes)
+
+
+def _play_baselines(settings: BattleSettings, market: Market, rounds: int) -> list[Track]:
+    terms = market.grid, settings.arena.fee_bps, settings.arena.capital_usd * WAD, market.assets
+    baselines = Baselines.start(*terms, settings.market, settings.seed)
+    tracks = {name: Track(new_row(name, "baseline", slot, 1, Rails())) for slot, name in enumerate(BASELINES)}
+    for boundary, prices, state, _ in settlements(market, rounds + 1):
+        for name, crossing in baselines.cross(boundary, baselines.with_basket(prices), state).items():
+            tracks[name].crossings.append(crossing)
+        if boundary % FOLD_ROUNDS == 0 or boundary > rounds:
+            for track in tracks.values():
+                track.fold()
+    return list(tracks.values())
+
+
+def _incidents(plan: Plan, game: Game) -> Iterator[str]:
+    """A failure is never shown as a choice, so each round that one forced into cash is counted here."""
+    if game.skipped:
+        yield f"Boundaries skipped for want of a price: {game.skipped:,}. Holdings were carried over them."
+    if stale := max((player.failures[Status.NO_PRICE] for player in game.players), default=0):
+        yield f"Rounds with no fresh prices to decide on: {stale:,}."
+    for player in game.players:
+        name = player.contestant.name
+        if failures := player.failures - Counter({Status.NO_PRICE: stale}):
+            causes = ", ".join(f"{status} in {count:,}" for status, count in failures.most_common())
+            yield f"{name} made no decision in {failures.total():,} of {game.rounds:,} rounds and held cash: {causes}."
+        if held := sum(review.status is ReviewStatus.HELD for review in player.archive.reviews):
+            yield f"Reviews of {name} that failed and changed nothing: {held:,}."
+    if plan.settings.uses_models and plan.mode is Mode.REPLAY:
+        yield "A model may have been trained on this period. It is shown no dates or prices, only their changes."

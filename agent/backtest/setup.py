@@ -1,0 +1,58 @@
+"""What a backtest is to play: the settings, the prices and the number of rounds."""
+
+from collections.abc import Sequence
+from math import ceil
+from typing import TYPE_CHECKING, NamedTuple
+
+from agent.backtest.game import Game
+from agent.battle.contestant import Entrant, Table, field_contestants
+from agent.battle.plan import Flags, Plan, make_plan
+from agent.errors import MettleError
+from agent.market.base import Market
+from agent.settings.network import LOCAL
+from agent.units import WAD
+
+if TYPE_CHECKING:
+    from agent.store.database import Store
+
+SIMULATED_ROUNDS = 120
+"""With no length given, as in a battle. A replay plays all that its files hold."""
+MAX_AGENT_ROUNDS = 100_000_000
+
+
+class Setup(NamedTuple):
+    plan: Plan
+    market: Market
+    rounds: int
+
+    @property
+    def table(self) -> Table:
+        arena = self.plan.settings.arena
+        return Table(self.market, arena.fee_bps, arena.capital_usd * WAD)
+
+    def game(self, entrants: Sequence[Entrant]) -> Game:
+        return Game(entrants, self.market, self.plan.settings.arena, self.rounds)
+
+    def fresh_game(self, store: "Store | None") -> Game:
+        """With the agents' own models, whose calls go to `store`."""
+        return self.game(field_contestants(self.plan.settings.agents, self.table, store))
+
+
+def set_up(flags: Flags, rounds: int | None) -> Setup:
+    """A `[network]` table is passed over, so that the file of a live agent can be tested as it is."""
+    plan = make_plan(flags._replace(network=(LOCAL,)))
+    settings, market = plan.settings, plan.open_market()
+    if not settings.agents:
+        raise MettleError(f"{flags.config} lists no agents, so there is nothing to test")
+    limits = [
+        rounds,
+        settings.duration and ceil(settings.duration / settings.round),
+        market.last_boundary and market.last_boundary - 1,
+    ]
+    rounds = min(filter(None, limits), default=SIMULATED_ROUNDS)
+    if rounds * len(settings.agents) > MAX_AGENT_ROUNDS:
+        raise MettleError(
+            f"{rounds:,} rounds of {len(settings.agents):,} agents are over the limit of {MAX_AGENT_ROUNDS:,} "
+            "agent-rounds; test fewer of either"
+        )
+    return Setup(plan, market, rounds)
