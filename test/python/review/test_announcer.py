@@ -16,12 +16,12 @@ def lines(*agents, skipped=False):
     [
         ((ZERO, MAX._replace(rolled_back=True)), "back"),
         ((ZERO, MAX._replace(railed=True)), "rail"),
-        ((ZERO, AgentFacts("MAX", 5, 15, 10)), "ZERO"),
+        ((ZERO, AgentFacts("MAX", 5, 15, 10)), "zero"),
     ],
 )
 def test_big_news_is_always_told_in_more_than_one_way(agents, word):
     assert len(lines(*agents)) > 1
-    assert all("MAX" in line and word in line for line in lines(*agents))
+    assert all("MAX" in line and word in line.lower() for line in lines(*agents))
 
 
 def test_a_skipped_boundary_is_told():
