@@ -9,6 +9,7 @@ from agent.units import Grid
 COLOURS = 8
 DASHES = 3
 """Once the colours run out they come round again, with another kind of line."""
+_CLOSE_RACE_BPS = 10
 
 
 class Player(NamedTuple):
@@ -54,6 +55,10 @@ class Arena:
         """By name, best first."""
         self.agents = {name: player for name, player in self.players.items() if player.kind == "agent"}
         self.baselines = [player for player in self.players.values() if player.kind == "baseline"]
+        # A duel of one-minute rounds can be led by a hundredth of a percent.
+        widest_bps = max((abs(agent.standing.net_return_bps) for agent in self.agents.values()), default=0)
+        self.places = 4 if 0 < widest_bps < _CLOSE_RACE_BPS else 2
+        """The decimal places of a return in percent."""
         self.leaders = [agent for agent in self.agents.values() if agent.standing.rank == 1]
         # Pickers keep the order of joining, so that they hold still while the ranks change.
         self.roster = sorted(self.agents.values(), key=lambda agent: agent.row["slot"])

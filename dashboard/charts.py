@@ -63,7 +63,12 @@ class _Frame(NamedTuple):
 
 
 def lines(
-    series: Sequence[Series], rounds: Sequence[int], wording: Wording, base: float = 0.0, filled: bool = False
+    series: Sequence[Series],
+    rounds: Sequence[int],
+    wording: Wording,
+    places: int = 2,
+    base: float = 0.0,
+    filled: bool = False,
 ) -> Chart | None:
     """Fractions over rounds, on an axis that takes in `base`. None until there are two rounds to join."""
     series = [each for each in series if each.values]
@@ -75,7 +80,9 @@ def lines(
     for each in series:
         line, end_y = frame.points(each.values), frame.y(each.values[max(each.values)])
         floor_ = frame.points({max(each.values): base, min(each.values): base})
-        traces.append(_trace(each, rounds, wording, line, line + floor_ if filled else [], end_y))
+        traces.append(
+            _trace(each, _readings(each, rounds, wording, places), line, line + floor_ if filled else [], end_y)
+        )
     return _chart(frame, traces, y_ticks, base)
 
 
@@ -88,16 +95,18 @@ def stack(series: Sequence[Series], rounds: Sequence[int], wording: Wording) -> 
     for each in series:
         above = {round_: below[round_] + each.values[round_] for round_ in rounds}
         middle_y = frame.y((above[rounds[-1]] + below[rounds[-1]]) / 2)
-        traces.append(_trace(each, rounds, wording, [], frame.points(above) + frame.points(below)[::-1], middle_y))
+        area = frame.points(above) + frame.points(below)[::-1]
+        traces.append(_trace(each, _readings(each, rounds, wording, 1), [], area, middle_y))
         below = above
     return _chart(frame, traces, y_ticks, 0)
 
 
-def _trace(
-    series: Series, rounds: Sequence[int], wording: Wording, line: list[str], area: list[str], y: float
-) -> Trace:
+def _readings(series: Series, rounds: Sequence[int], wording: Wording, places: int) -> list[str]:
     shown = rounds if series.labelled else ()
-    readings = [wording(series.values[round_], 2) if round_ in series.values else "" for round_ in shown]
+    return [wording(series.values[round_], places) if round_ in series.values else "" for round_ in shown]
+
+
+def _trace(series: Series, readings: list[str], line: list[str], area: list[str], y: float) -> Trace:
     return Trace(series, " ".join(line), " ".join(area), y, y, readings)
 
 

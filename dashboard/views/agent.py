@@ -35,4 +35,4 @@ def _drawdown(records: Records, arena: Arena, agent: Player) -> charts.Chart | N
     rounds = sample(arena.first_round - 1, arena.settled_round)
     falls = {round_: -fall for round_, fall in records.curves([agent.name], rounds, "drawdown")[agent.name].items()}
     series = charts.Series.of(agent, equity.from_zero(agent, falls, rounds))
-    return charts.lines([series], rounds, signed_percent, filled=True)
+    return charts.lines([series], rounds, signed_percent, arena.places, filled=True)

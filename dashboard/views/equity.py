@@ -17,7 +17,7 @@ def chart(records: Records, arena: Arena, players: Sequence[Player]) -> charts.C
         charts.Series.of(player, from_zero(player, curves[player.name], rounds), place < charts.MAX_LABELS)
         for place, player in enumerate(drawn)
     ]
-    return charts.lines(series, rounds, signed_percent)
+    return charts.lines(series, rounds, signed_percent, arena.places)
 
 
 def from_zero(player: Player, values: dict[int, float], rounds: Sequence[int]) -> dict[int, float]:

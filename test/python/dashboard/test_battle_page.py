@@ -46,9 +46,15 @@ def test_each_curve_runs_from_zero_to_the_figure_on_the_scoreboard(url, first_ro
     assert sorted(page.texts(".tag .said")) == sorted(["ZERO", "MAX", *stats.BASELINES])
     for tag in page.all(".tag"):
         readings = tag.one("b").attributes["data-readings"].split("|")
-        assert readings[0] == "0.00%"
+        assert float(readings[0].removesuffix("%")) == 0
         assert readings[-1] == row_of(page, ".scoreboard", tag.one(".said").text).one(".lead").text
     assert ("one round in 3 is drawn" in page.text) == (rounds == 451)
+
+
+def test_a_close_race_gets_the_decimals_that_tell_it_apart(url):
+    history.write(url, 2, ["A"])
+    history.change(url, "agents", {"name": "A"}, share_price=WAD + 4 * WAD // 10**6)
+    assert view().one(".leader .big").text == "+0.0004%"
 
 
 def test_an_agent_that_stopped_stays_on_the_board(url):

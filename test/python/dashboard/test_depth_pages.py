@@ -62,7 +62,7 @@ def test_the_index_shows_its_books_and_weights_in_any_round(url):
     history.change(url, "index_rounds", {"round": 50}, vaults=[vault(held=0.3)], **books)
     page = view(page="index", round=50)
     assert page.texts(".tile b") == ["$1.2500", "$1,000.00", "$700.00", "$250.00", "40.00 shares"]
-    assert {"🧊 ZERO 30.00%", "Cash 70.00%"} <= set(page.texts(".stacked .tag"))
+    assert {"🧊 ZERO 30.0%", "Cash 70.0%"} <= set(page.texts(".stacked .tag"))
     assert "During round 61" in view(page="index").text
 
 
@@ -108,7 +108,7 @@ def test_a_proof_shows_the_time_the_hash_and_the_prices(url):
     page = view(page="proof", **ZERO_IN_5)
     assert page.texts(".timeline dd")[:2] == ["1 Jan 1970, 19:55:00 UTC", "1 Jan 1970, 20:00:00 UTC"]
     assert page.texts(".timeline dd")[3] == "skipped: priced by boundary 6"
-    assert "Entry $3,000 Exit $3,300.000000000001 Move +10.00%" in page.text
+    assert "Entry $3,000 Exit $3,300.000000000001 Move +10.0000%" in page.text
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,9 @@ def test_nothing_spills_sideways_on_a_phone_and_colours_follow_the_theme(chromiu
             expect(page.locator(f"#{name}-1")).to_be_visible()
             assert page.locator(".mettle, .panel, .scroll, .tile").evaluate_all(spilling) == []
         expect(page.locator(".claim")).to_have_css("background-color", "rgb(255, 255, 255)")
+        page.get_by_test_id("stMainMenu").get_by_role("button").click()
+        page.get_by_role("menuitemradio", name="Dark").click()
+        expect(page.locator(".claim")).to_have_css("background-color", "rgb(20, 25, 37)")
 
 
 def test_no_usage_statistics_are_sent():
