@@ -97,6 +97,7 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
     }
 
     /// @notice A launched agent's ERC-8004 registration file, as a data URI.
+    /// @dev The vault is named by a DID, as the official client refuses a file with a kind of service it does not know.
     /// @param cardId Its place in `vaults`.
     function agentURI(uint256 agentId, uint96 cardId) external view returns (string memory) {
         StrategyVault vault = vaults[cardId];
@@ -106,13 +107,13 @@ contract VaultFactory is IOfficialVaults, IAgentCard {
             NamesLib.escape(bytes(vault.name())),
             '","description":"A trading agent in a Mettle arena.","image":"data:image/svg+xml,',
             "%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='-1 -1 2 2'%3E%3Ccircle r='1'/%3E%3C/svg%3E",
-            '","services":[{"name":"vault","endpoint":"',
+            '","services":[{"name":"DID","endpoint":"did:pkh:',
             chain,
             Strings.toHexString(abi.encodePacked(vault))
         );
         string memory json = string.concat(
             about,
-            '","version":"1"}],"x402Support":false,"active":true,"registrations":[{"agentId":',
+            '","version":"v1"}],"x402Support":false,"active":true,"registrations":[{"agentId":',
             Strings.toString(agentId),
             ',"agentRegistry":"',
             chain,

@@ -69,7 +69,7 @@ contract VaultFactoryTest is UnitTest {
         string memory json = string(Base64.decode(parts[1]));
         assertEq(vm.parseJsonString(json, ".type"), "https://eips.ethereum.org/EIPS/eip-8004#registration-v1");
         assertEq(vm.parseJsonString(json, ".name"), name);
-        assertEq(vm.parseJsonString(json, ".services[0].endpoint"), _caip(address(vault)));
+        assertEq(vm.parseJsonString(json, ".services[0].endpoint"), string.concat("did:pkh:", _caip(address(vault))));
         assertEq(vm.parseJsonUint(json, ".registrations[0].agentId"), 2);
         assertEq(vm.parseJsonString(json, ".registrations[0].agentRegistry"), _caip(address(stack.identity)));
     }
