@@ -14,6 +14,8 @@ import {MIN_SHARE_PRICE, STAKE_HOLDER, STAKE_USD, WAD} from "./libraries/Types.s
 import {Market} from "./Market.sol";
 import {StrategyVault} from "./StrategyVault.sol";
 
+// slither-disable-start reentrancy-no-eth it calls only official vaults and the test dollar, and neither calls back
+
 /// @notice The pooled index: an ordinary depositor of the vaults, which follows the evidence in their records.
 /// @dev The owner only names candidates; the rule sets every amount, and money moves only to official vaults and back.
 /// A redemption sets its slice of cash and vault shares aside as it is requested, so it is paid at the next boundary
@@ -350,3 +352,5 @@ contract AllocationController is AsyncVault, Ownable2Step {
         if (market.priceSource().isReporter(account)) revert OwnerIsReporter(account);
     }
 }
+
+// slither-disable-end reentrancy-no-eth

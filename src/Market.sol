@@ -258,6 +258,7 @@ contract Market {
         (bought.legs, cashUSD) = (legs, investableUSD);
         for (uint256 i; legs.has(i); ++i) {
             uint256 spendUSD = investableUSD * legs.sizeAt(i) / BPS;
+            // slither-disable-next-line divide-before-multiply units follow from the dollars really spent
             bought.units[i] = (spendUSD * PRICE_SCALE / _price(at, legs.assetAt(i))).toUint128();
             cashUSD -= spendUSD;
         }

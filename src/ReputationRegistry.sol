@@ -38,6 +38,7 @@ contract ReputationRegistry is IdentityLinked {
     int128 private constant MAX_VALUE = 1e38;
 
     mapping(uint256 agentId => address[]) private _clients;
+    // slither-disable-next-line uninitialized-state `_store` writes it through a storage pointer
     mapping(uint256 agentId => mapping(address client => Feedback[])) private _feedback;
     mapping(bytes32 feedbackAndResponder => uint64) private _responseCounts;
 

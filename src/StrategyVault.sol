@@ -85,6 +85,7 @@ contract StrategyVault is AsyncVault {
 
     constructor(Market market_, ValidationRegistry validation_, address runner_) ERC20("", "") AsyncVault(market_) {
         validation = validation_;
+        // slither-disable-next-line missing-zero-check the factory passes the runner that it has just made
         runner = runner_;
         _assetCount = market_.assetCount();
         _floorSquared = EvidenceLib.floorSquared(market_.roundLength());
@@ -178,6 +179,7 @@ contract StrategyVault is AsyncVault {
         else if (_carries(state)) wanted = _legs;
         if (wanted.isCash() && _legs.isCash()) return;
 
+        // slither-disable-next-line reentrancy-no-eth the Market and its tokens call no vault
         (Position memory bought, uint256 cashUSD) = market.swap(boundary, _position(), wanted, totalManagedUSD);
         (_legs, _firstUnits, tradableUSD) = (wanted, bought.units[0], cashUSD.toUint128());
         for (uint256 i = 1; wanted.has(i); ++i) {

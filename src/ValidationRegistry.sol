@@ -177,6 +177,7 @@ contract ValidationRegistry is IdentityLinked {
 
     function _count(Pair storage pair, Record memory record, bool add) private {
         if (pair.usual.count == 0 && pair.others[ANY_TAG].count == 0) pair.usual.tagId = record.tagId;
+        // slither-disable-next-line incorrect-equality an id, which only shares a struct with a time
         if (record.tagId == pair.usual.tagId) return _adjust(pair.usual, record.response, add);
         _adjust(pair.others[ANY_TAG], record.response, add);
         if (record.tagId != ANY_TAG) _adjust(pair.others[record.tagId], record.response, add);
@@ -216,6 +217,7 @@ contract ValidationRegistry is IdentityLinked {
 
     function _existing(bytes32 requestHash) private view returns (Record memory record) {
         record = _records[requestHash];
+        // slither-disable-next-line incorrect-equality an id, which only shares a struct with a time
         if (record.pairId == 0) revert UnknownRequest(requestHash);
     }
 }

@@ -51,6 +51,7 @@ library EvidenceLib {
     }
 
     /// @dev An idle round returns zero, so any number of them is one power and one geometric sum.
+    // slither-disable-next-line divide-before-multiply WADs are rescaled after each product
     function _at(Evidence memory self, uint32 boundary, uint256 floor) private pure returns (int256 s, uint256 q) {
         if (boundary <= self.through) return (self.s, self.q);
         uint256 decay = _power(DECAY, boundary - self.through);
@@ -59,6 +60,7 @@ library EvidenceLib {
         q = self.q * squared / WAD + floor * (WAD - squared) / (WAD - DECAY_SQUARED);
     }
 
+    // slither-disable-next-line divide-before-multiply WADs are rescaled after each product
     function _power(uint256 base, uint256 exponent) private pure returns (uint256 result) {
         for (result = WAD; exponent != 0; exponent >>= 1) {
             if (exponent & 1 == 1) result = result * base / WAD;

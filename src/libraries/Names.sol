@@ -8,6 +8,7 @@ library NamesLib {
     error NameNotText(uint256 position);
 
     /// @notice Reverts unless `name` is well-formed UTF-8 (RFC 3629) with no ASCII control character.
+    // slither-disable-next-line cyclomatic-complexity the branches are the RFC's table
     function requireText(bytes calldata name) internal pure {
         // How many bytes the character still needs, and the range of the next.
         (uint256 missing, uint256 low, uint256 high) = (0, 0, 0);
