@@ -36,6 +36,7 @@ test-model: setup
 
 test-deep: setup
 	FOUNDRY_PROFILE=deep $(BIN)/forge test --match-path 'test/solidity/invariant/*'
+	$(BIN)/pytest -m slow -s
 
 lint: setup
 	$(BIN)/ruff check .

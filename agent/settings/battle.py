@@ -23,7 +23,7 @@ class BattleSettings(Section):
     round: Annotated[Duration, Field(ge=MINUTE, le=YEAR)]
     duration: Annotated[Duration, Field(gt=0)] | None = None
     seed: int = Field(default=1, ge=0, lt=2**32)
-    agents: tuple[AgentSettings, ...] = Field(max_length=MAX_AGENTS)
+    agents: tuple[AgentSettings, ...] = Field(min_length=1, max_length=MAX_AGENTS)
     arena: ArenaSettings = ArenaSettings()
     market: MarketSettings = MarketSettings()
     network: NetworkSettings = NetworkSettings()

@@ -47,7 +47,7 @@ def build_settings(given: dict[str, Any], origin: str) -> BattleSettings:
         raise MettleError(f"{origin}: preset must be {' or '.join(PRESETS)}")
     data = {"preset": name, "round": format_duration(PRESETS[name].round_seconds), **given}
     try:
-        round_seconds = BattleSettings.model_validate({**data, "agents": []}).round
+        round_seconds = BattleSettings.model_validate({**data, "agents": [{"name": "any"}]}).round
         roster = {agent.name: agent.model_dump(exclude_unset=True) for agent in PRESETS[name].roster(round_seconds)}
         listed = data.get("agents", list(roster.values()))
         if isinstance(listed, list):
