@@ -26,7 +26,8 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         brain = self.agent.brain
-        text = f"{self.agent.name}: about {self.calls:,} calls to {brain.model}, likely ${self.cost_usd:,.2f}."
+        calls = f"{self.calls:,} call{'s' * (self.calls != 1)}"
+        text = f"{self.agent.name}: about {calls} to {brain.model}, likely ${self.cost_usd:,.2f}."
         if brain.input_usd_per_million is None:
             text += " That is at a high guess of its prices; give them as input_ and output_usd_per_million."
         if self.cost_usd > brain.daily_budget_usd:

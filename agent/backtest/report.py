@@ -16,7 +16,6 @@ from agent.units import WAD
 
 COLOURS = 8
 """So many agents are drawn, the best first. The tables hold them all."""
-_BASELINE_PAINTS = {stats.BUY_AND_HOLD: "baseline dashed", stats.COIN_FLIP: "baseline dotted"}
 
 
 def render(results: Mapping[str, Result], differences: Sequence[Difference] = ()) -> str:
@@ -45,7 +44,8 @@ def _run(title: str, result: Result) -> dict[str, Any]:
     drawn = {agent.name for agent in result.agents[:COLOURS]}
     in_roster_order = [agent.name for agent in result.plan.settings.agents if agent.name in drawn]
     colours = {name: f"colour-{place}" for place, name in enumerate(in_roster_order)}
-    paints = colours | _BASELINE_PAINTS
+    # Not the coin flip, whose fees take it so far down that it would flatten every other line.
+    paints = colours | {stats.BUY_AND_HOLD: "baseline dashed"}
     curves = [_curve(result, each.name, paints[each.name]) for each in result.standings if each.name in paints]
 
     samples = result.samples
@@ -56,13 +56,14 @@ def _run(title: str, result: Result) -> dict[str, Any]:
         for name, paint in colours.items()
         if (values := np.array([sample.held.get(name, 0.0) for sample in samples])).any()
     ]
+    invested = Curve("All agents", "plain dotted", sampled, np.array([sum(each.held.values()) for each in samples]))
     return {
         "title": title,
         "result": result,
         "paints": paints,
         "returns": charts.returns([*curves, index], result.grid),
         "falls": charts.falls(curves, result.grid),
-        "held": charts.shares(held, result.grid) if held else None,
+        "held": charts.shares([invested, *held], result.grid) if invested.values.any() else None,
     }
 
 

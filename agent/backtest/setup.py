@@ -42,8 +42,6 @@ def set_up(flags: Flags, rounds: int | None) -> Setup:
     """A `[network]` table is passed over, so that the file of a live agent can be tested as it is."""
     plan = make_plan(flags._replace(network=(LOCAL,)))
     settings, market = plan.settings, plan.open_market()
-    if not settings.agents:
-        raise MettleError(f"{flags.config} lists no agents, so there is nothing to test")
     limits = [
         rounds,
         settings.duration and ceil(settings.duration / settings.round),

@@ -45,17 +45,18 @@ class Baselines:
             return prices
         if not self.start_prices:
             self.start_prices = {asset: prices[asset] for asset in self.traded}
-        total = sum(_BASKET_AT_START * prices[asset] // start for asset, start in self.start_prices.items())
-        return {**prices, BASKET: max(total // len(self.traded), 1)}
+        total = 0
+        for asset, start in self.start_prices.items():
+            total += _BASKET_AT_START * prices[asset] // start
+        return {**prices, BASKET: total // len(self.traded) or 1}
 
     def cross(self, boundary: int, prices: Prices, state: Boundary) -> dict[str, Crossing]:
         """`prices` comes from `with_basket`."""
         deposit_usd, self.waiting_usd = self.waiting_usd, 0
-        decisions = {CASH: (), BUY_AND_HOLD: _WHOLE_BASKET, COIN_FLIP: self._flip(boundary)}
-        return {
-            name: vault.cross(boundary, prices, decisions[name], deposit_usd, 0, state)
-            for name, vault in self.vaults.items()
-        }
+        crossings = {}
+        for name, legs in ((CASH, ()), (BUY_AND_HOLD, _WHOLE_BASKET), (COIN_FLIP, self._flip(boundary))):
+            crossings[name] = self.vaults[name].cross(boundary, prices, legs, deposit_usd, 0, state)
+        return crossings
 
     def _flip(self, round_: int) -> Legs:
         """Tails is cash; heads is everything in one asset, drawn at random. A function of the seed and the round."""

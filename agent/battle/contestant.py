@@ -20,6 +20,9 @@ from agent.units import Mode
 if TYPE_CHECKING:
     from agent.store.database import Store
 
+_new = tuple.__new__
+"""Makes a named tuple in half the time that its own constructor takes, which tells in a backtest."""
+
 
 class Table(NamedTuple):
     """What all contestants play under."""
@@ -83,16 +86,15 @@ class Contestant:
         return self.tactics.due(round_)
 
     def situation(self, round_: int, snapshot: Snapshot, now: int, timeout_seconds: float) -> Situation:
-        tactics = self.tactics
-        positions = tactics.params.max_positions
-        return Situation(self.profile, round_, snapshot, tactics.position, positions, now, timeout_seconds)
+        held, most = self.tactics.position, self.tactics.params.max_positions
+        return _new(Situation, (self.profile, round_, snapshot, held, most, now, timeout_seconds))
 
     def conclude(self, round_: int, proposal: Proposal | None) -> Decision:
         verdict = self.tactics.hold() if proposal is None else self.tactics.decide(round_, proposal)
         self.newest_round = round_
         if self.learner:
             self.learner.observe(round_, proposal)
-        return Decision(proposal, verdict)
+        return _new(Decision, (proposal, verdict))
 
     def holds(self, round_: int, legs: Legs) -> None:
         """Learn what its vault really holds in a round, which a rail, a skip or a lost seal may have changed."""
@@ -135,5 +137,11 @@ def decide_round(
         proposals = [Proposal((), 0.0, str(error), Status.NO_PRICE)] * len(due)
     else:
         proposals = think([(each.brain, each.situation(round_, snapshot, now, timeout_seconds)) for each in due])
-    answers = dict(zip(due, proposals, strict=True))
-    return [contestant.conclude(round_, answers.get(contestant)) for contestant in contestants]
+    decisions, answered = [], 0
+    for contestant in contestants:
+        if answered < len(due) and contestant is due[answered]:
+            decisions.append(contestant.conclude(round_, proposals[answered]))
+            answered += 1
+        else:
+            decisions.append(contestant.conclude(round_, None))
+    return decisions

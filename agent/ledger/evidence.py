@@ -54,11 +54,12 @@ class Evidence:
 
     def add(self, boundary: int, return_wad: int) -> None:
         """Count the return of the round that ended at `boundary`."""
-        s, q = self.at(boundary - 1)
+        if self.through < boundary - 1:
+            self.s, self.q = self.at(boundary - 1)
         x = return_wad if return_wad < MAX_RETURN else MAX_RETURN
-        square = x * x // WAD
-        self.s = divide(s * DECAY, WAD) + x
-        self.q = q * DECAY_SQUARED // WAD + (square if square > self.floor_squared else self.floor_squared)
+        square = x and x * x // WAD
+        self.s = divide(self.s * DECAY, WAD) + x
+        self.q = self.q * DECAY_SQUARED // WAD + (square if square > self.floor_squared else self.floor_squared)
         self.through = boundary
 
     def strength(self, boundary: int) -> int:

@@ -10,6 +10,7 @@ from agent.units import BPS, DAY, PRICE_SCALE, WAD, Grid
 
 STAKE_USD = 10 * WAD
 MAX_SHARE_PRICE = 2**112 - 1
+_1_PERCENT, _LESS_1_PERCENT = WAD // 100, -WAD // 100
 
 Prices = Mapping[str, int]
 """A mark: each asset's price in units of `PRICE_SCALE`."""
@@ -68,20 +69,27 @@ class Crossing(NamedTuple):
         return Crossing(self.share_price, self.supply, self.legs)
 
 
+# Backtests cross millions of boundaries. Looking up an enum's member, or calling a named tuple's constructor, costs
+# as much as the arithmetic does.
+_MARKED, _SKIPPED = Boundary.MARKED, Boundary.SKIPPED
+_NONE, _TRADED = Outcome.NONE, Outcome.TRADED
+_new = tuple.__new__
+
+
 def return_between(opening_price: int, closing_price: int) -> int:
-    return closing_price * WAD // opening_price - WAD if opening_price else 0
+    return closing_price * WAD // opening_price - WAD if opening_price and opening_price != closing_price else 0
 
 
 def score_of(return_wad: int) -> int:
     """50 plus the return in whole percents, clamped to 0..100."""
-    score = 50 + divide(return_wad, WAD // 100)
+    if _LESS_1_PERCENT < return_wad < _1_PERCENT:
+        return 50
+    score = 50 + divide(return_wad, _1_PERCENT)
     return 0 if score < 0 else 100 if score > 100 else score
 
 
 def turnover_bps(held: Legs, wanted: Legs) -> int:
     """The agent's own change of weights, which is all that the fee falls on."""
-    if held == wanted:
-        return 0
     sizes = dict(held)
     changed = 0
     for asset, size_bps in wanted:
@@ -127,8 +135,10 @@ class Vault:
         for asset, units in self.holdings:
             book += units * prices[asset] // PRICE_SCALE
         supply = self.supply
-        share_price = min(book * WAD // supply, MAX_SHARE_PRICE)
-        carries = state is Boundary.SKIPPED and bool(held)
+        share_price = book * WAD // supply
+        if share_price > MAX_SHARE_PRICE:
+            share_price = MAX_SHARE_PRICE
+        carries = state is _SKIPPED and bool(held)
         closed = self._close(boundary, share_price) if self.epoch_round and not carries else None
 
         minted = paid = 0
@@ -139,16 +149,25 @@ class Vault:
             book += deposit_usd - paid
         self.managed_usd = book
 
-        if state is Boundary.MARKED and (held or decision is not None):
+        turnover = fee = 0
+        if state is _MARKED and (held or decision is not None):
             outcome = self._start(boundary, share_price, decision)
-            wanted = decision if decision and outcome is Outcome.TRADED else ()
-            turnover = turnover_bps(held, wanted)
+            wanted = decision if decision and outcome is _TRADED else ()
+            if wanted != held:
+                turnover = turnover_bps(held, wanted)
+                fee = -(-book * turnover * self.fee_bps // (BPS * BPS))
+                book -= fee
         else:
-            outcome = Outcome.NONE if decision is None else Outcome.VOID
-            wanted, turnover = held if carries else (), 0
-        fee = -(-book * turnover * self.fee_bps // (BPS * BPS))
-        self._trade(prices, wanted, book - fee)
-        return Crossing(share_price, self.supply, wanted, closed, outcome, minted, paid, turnover, fee)
+            outcome = _NONE if decision is None else Outcome.VOID
+            wanted = held if carries else ()
+
+        cash, holdings = book, []
+        for asset, size_bps in wanted:
+            spend = book * size_bps // BPS
+            holdings.append((asset, spend * PRICE_SCALE // prices[asset]))
+            cash -= spend
+        self.legs, self.holdings, self.tradable_usd = wanted, holdings, cash
+        return _new(Crossing, (share_price, self.supply, wanted, closed, outcome, minted, paid, turnover, fee))
 
     def _close(self, boundary: int, share_price: int) -> Epoch:
         return_wad = return_between(self.open_price, share_price)
@@ -161,26 +180,20 @@ class Vault:
             evidence.score_sum += score
         if self.legs:
             evidence.last_position_round = self.epoch_round
-        closed = Epoch(self.epoch_round, return_wad, score)
+        closed = _new(Epoch, (self.epoch_round, return_wad, score))
         self.epoch_round = 0
         return closed
 
     def _start(self, boundary: int, share_price: int, decision: Legs | None) -> Outcome:
         day = self.grid.boundary(boundary) // DAY
-        lost = share_price * BPS < self.day_open_price * (BPS - self.rails.max_daily_loss_bps)
-        tripped = lost and (day == self.day or bool(self.legs))
+        tripped = (
+            share_price < self.day_open_price
+            and (day == self.day or bool(self.legs))
+            and share_price * BPS < self.day_open_price * (BPS - self.rails.max_daily_loss_bps)
+        )
         if day != self.day:
             self.day, self.day_open_price = day, share_price
         self.epoch_round, self.epoch_decided, self.open_price = boundary, decision is not None, share_price
         if decision is None:
-            return Outcome.NONE
-        return Outcome.RAILED if tripped and decision else Outcome.TRADED
-
-    def _trade(self, prices: Prices, legs: Legs, investable_usd: int) -> None:
-        cash = investable_usd
-        holdings = []
-        for asset, size_bps in legs:
-            spend = investable_usd * size_bps // BPS
-            holdings.append((asset, spend * PRICE_SCALE // prices[asset]))
-            cash -= spend
-        self.legs, self.holdings, self.tradable_usd = legs, holdings, cash
+            return _NONE
+        return Outcome.RAILED if tripped and decision else _TRADED

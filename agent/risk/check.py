@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
     adjustments: tuple[str, ...] = ()
 
 
-_CASH = Verdict((), Status.DECIDED)
+CASH = Verdict((), Status.DECIDED)
 
 
 def check(proposal: Proposal, limits: Limits, cooling: Container[str] = ()) -> Verdict:
@@ -35,7 +35,7 @@ def check(proposal: Proposal, limits: Limits, cooling: Container[str] = ()) -> V
         return Verdict((), proposal.status)
     asked = _merged(proposal.legs)
     if not asked:
-        return _CASH
+        return CASH
     for asset in asked:
         if asset not in limits.assets:
             return Verdict((), Status.UNKNOWN_ASSET, (f"{asset} is not traded here: cash",))

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from agent.decision import MAX_LEGS, SEALABLE, Legs, Proposal, Status
-from agent.risk.check import Limits, Verdict, check
+from agent.risk.check import CASH, Limits, Verdict, check
 from agent.units import HOUR
 
 
@@ -30,6 +30,8 @@ class Tactics:
     position: Legs = ()
     decided_round: int = 0
     left_in_round: dict[str, int] = field(default_factory=dict)
+    _checked: tuple[object, Verdict] = field(default=((), CASH), init=False, repr=False, compare=False)
+    """The last question put to `check`, and its answer. An agent mostly asks for what it asked before."""
 
     def due(self, round_: int) -> bool:
         elapsed_ms = (round_ - self.decided_round) * self.round_seconds * 1000
@@ -41,11 +43,17 @@ class Tactics:
     def decide(self, round_: int, proposal: Proposal) -> Verdict:
         """Check a proposal and take its legs as the position. After a failure the agent is due again at once."""
         params = self.params
-        limits = Limits(self.assets, self.max_leg_bps, params.max_positions, params.trade_amount)
-        verdict = check(proposal, limits, self.cooling(round_) if params.cooldown_hours else ())
+        cooling = self.cooling(round_) if params.cooldown_hours else ()
+        question = (proposal.legs, proposal.conviction, proposal.status, params, cooling)
+        last_question, verdict = self._checked
+        if question != last_question:
+            limits = Limits(self.assets, self.max_leg_bps, params.max_positions, params.trade_amount)
+            verdict = check(proposal, limits, cooling)
+            self._checked = question, verdict
         if verdict.status in SEALABLE:
             self.decided_round = round_
-        self.move_to(round_, verdict.legs)
+        if verdict.legs != self.position:
+            self.move_to(round_, verdict.legs)
         return verdict
 
     def move_to(self, round_: int, legs: Legs) -> None:
