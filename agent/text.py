@@ -5,8 +5,9 @@ import re
 
 from agent.errors import MettleError
 
+MAX_LINE_CHARS = 600
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)\S+@")
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,256}:)\S{1,512}@")
 _SHORTEST_SECRET = 6
 _secrets: set[str] = set()
 
@@ -40,3 +41,9 @@ def redact(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, "[secret]")
     return _URL_PASSWORD.sub(r"\1[secret]@", text)
+
+
+def tidy(text: str, most_chars: int = MAX_LINE_CHARS) -> str:
+    """Outside text as one short line that is safe to store, seal and print."""
+    line = one_line(redact(text))
+    return line if len(line) <= most_chars else line[: most_chars - 1] + "…"

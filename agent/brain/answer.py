@@ -1,39 +1,29 @@
 """Checks an answer from a model or a user's class, strictly, and makes a proposal of it."""
 
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, StrictStr, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, StrictStr, ValidationError
 
-from agent.brain.reply import ReplyError, extract_object
+from agent.brain.reply import Number, ReplyError, extract_object
 from agent.decision import Leg, Legs, Proposal, Status
-from agent.text import one_line, redact
+from agent.text import redact, tidy
 from agent.units import BPS
 
 CASH = "CASH"
-MAX_RATIONALE_CHARS = 600
 _MAX_LEGS_ASKED = 64
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("true or false is not a number")
-    return value
-
-
-_Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 
 
 class _Leg(BaseModel):
     asset: StrictStr
     # Risk shares the book among the legs as they were asked, so asking for more than all of it is harmless.
-    size_bps: _Number | None = Field(None, ge=0, le=100 * BPS, validation_alias=AliasChoices("sizeBps", "size_bps"))
+    size_bps: Number | None = Field(None, ge=0, le=100 * BPS, validation_alias=AliasChoices("sizeBps", "size_bps"))
     side: object = Field(None, validation_alias=AliasChoices("side", "action", "direction"))
 
 
 class _Answer(BaseModel):
     legs: list[_Leg] = Field(max_length=_MAX_LEGS_ASKED)
-    conviction: _Number = Field(ge=0, le=1)
+    conviction: Number = Field(ge=0, le=1)
     rationale: StrictStr = Field(validation_alias=AliasChoices("rationale", "reasoning", "reason"))
 
 
@@ -80,13 +70,6 @@ def _legs(asked: list[_Leg], assets: Collection[str]) -> Legs:
 
 def failure(status: Status, cause: str) -> Proposal:
     return Proposal((), 0.0, tidy(cause), status)
-
-
-def tidy(text: str) -> str:
-    """Outside text as one short line that is safe to store, seal and print."""
-    # Searching for secrets is slow on very long text. What this first cut drops lies far beyond the second.
-    line = one_line(redact(" ".join(text.split())[: 8 * MAX_RATIONALE_CHARS]))
-    return line if len(line) <= MAX_RATIONALE_CHARS else line[: MAX_RATIONALE_CHARS - 1] + "…"
 
 
 def describe(error: BaseException) -> str:

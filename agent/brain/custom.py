@@ -6,11 +6,12 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from agent.brain.answer import describe, failure, read_answer, tidy
+from agent.brain.answer import describe, failure, read_answer
 from agent.brain.base import Situation
 from agent.brain.reply import ReplyError
 from agent.decision import Proposal, Source, Status
 from agent.errors import MettleError
+from agent.text import tidy
 
 
 class CustomBrain:

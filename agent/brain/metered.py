@@ -8,14 +8,14 @@ import time
 from collections.abc import Callable
 from decimal import Decimal
 
-from agent.brain.answer import describe, tidy
+from agent.brain.answer import describe
 from agent.brain.base import Prompt
 from agent.brain.calls import CallLog
 from agent.brain.reply import MAX_REPLY_CHARS
 from agent.brain.wire import Outcome, Usage
 from agent.decision import ModelCall, Status
 from agent.settings.brain import BrainSettings
-from agent.text import printable, redact
+from agent.text import printable, redact, tidy
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,9 @@ import json
 import math
 import re
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, FiniteFloat
 
 from agent.decision import Status
 
@@ -18,6 +20,16 @@ _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _IN_OBJECT = re.compile(rf"{_STRING}|[][{{}}]|</{_THOUGHT}", re.IGNORECASE | re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[]}}])", re.DOTALL)
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("true or false is not a number")
+    return value
+
+
+Number = Annotated[FiniteFloat, BeforeValidator(_not_boolean)]
+"""A number in a reply."""
 
 
 class ReplyError(Exception):

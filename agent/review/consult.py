@@ -9,7 +9,8 @@ from agent.brain.reply import ReplyError
 from agent.decision import Status
 from agent.review.prompt import review_prompt
 from agent.review.records import Advice, Dossier
-from agent.review.reply import read_advice, tidy
+from agent.review.reply import read_advice
+from agent.text import tidy
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import json
 
 from agent.brain.base import Prompt
 from agent.review.records import Change, Dossier, Totals, format_change, format_usd, format_value
-from agent.review.reply import MAX_TAUNT_CHARS, tidy
+from agent.review.reply import MAX_TAUNT_CHARS
+from agent.text import tidy
 from agent.units import format_duration, to_bps
 
 SHOWN_RIVALS = 8

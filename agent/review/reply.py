@@ -1,33 +1,18 @@
 """Reads a model's review: tolerant of its form, strict about its values."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
-from agent.brain.reply import ReplyError, extract_object
+from agent.brain.reply import Number, ReplyError, extract_object
 from agent.decision import Status
 from agent.review.records import Advice, Dossier, clamp, format_value
 from agent.risk import Params
-from agent.text import one_line, redact
+from agent.text import tidy
 
 MAX_REASONING_CHARS = 1_000
 MAX_TAUNT_CHARS = 200
 _NESTS = ("params", "parameters", "new_params", "new_parameters")
-
-
-def tidy(text: str, most: int) -> str:
-    """One printable line of at most `most` characters, with no secret in it."""
-    line = one_line(redact(text))
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
-def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("true and false are not numbers")
-    return value
-
-
-Number = Annotated[FiniteFloat, BeforeValidator(_not_boolean)]
 
 
 class _Reply(BaseModel):

@@ -18,7 +18,7 @@ from agent.settings.agent import is_reserved
 from agent.stats import BASELINES
 from agent.store import battles
 from agent.store.battles import Battle
-from agent.store.database import insert_new
+from agent.store.database import insert_new, update_rows
 from agent.store.tables import agents, decisions, model_calls, results, reviews
 from agent.text import one_line
 from agent.units import WAD, to_bps
@@ -106,9 +106,9 @@ def save_rows(db: Connection, battle: Battle, page: Page, known: Known, new_resu
     if sealed:
         # Not the transaction's hash, which the trader may be writing just now.
         insert_new(db, decisions, [row for row in sealed if row["source"] == OUTSIDE])
-        battles.update_rows(db, decisions, sealed, ("status", "legs", "by_model", "rationale_hash", "sealed_at"))
+        update_rows(db, decisions, sealed, ("status", "legs", "by_model", "rationale_hash", "sealed_at"))
     insert_new(db, results, [{"battle_id": battle.id, **row} for row in new_results])
-    battles.update_rows(db, agents, known.agents, board.TOTALS)
+    update_rows(db, agents, known.agents, board.TOTALS)
 
 
 def _decision_row(battle: Battle, round_: int, name: str, entry: Entry, stored: Row | None) -> Row | None:

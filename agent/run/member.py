@@ -16,9 +16,9 @@ from agent.review.snapshots import dump_tactics, load_tactics
 from agent.run.roles import Seat
 from agent.run.venue import Venue
 from agent.settings.brain import BrainSettings
-from agent.store import battles, memories
+from agent.store import memories
 from agent.store.calls import StoredCalls
-from agent.store.database import insert_new
+from agent.store.database import insert_new, update_rows
 from agent.store.orders import StoredOrders
 from agent.store.reviews import TOPIC as LEARNER
 from agent.store.reviews import StoredArchive
@@ -139,7 +139,7 @@ class Member:
             )
             if result := board.advance(twin, boundary, self._twin_crossing, crossing, (self._twin_prices, prices), 0):
                 insert_new(db, results, [{"battle_id": battle_id, **result}])
-            battles.update_rows(db, agents, [twin], board.TOTALS)
+            update_rows(db, agents, [twin], board.TOTALS)
             self._twin_boundary, self._twin_crossing, self._twin_prices = boundary, crossing, prices
             self._save_twin(db)
             self.save(db)

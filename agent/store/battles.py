@@ -1,12 +1,12 @@
 """Battles, and who is in them."""
 
 import time
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, bindparam, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from agent.errors import MettleError
+from agent.store.database import update_rows as update_rows
 from agent.store.tables import agents, battle_settings, battles, decisions, incidents
 from agent.units import Grid, Mode
 
@@ -111,11 +111,3 @@ def newest_decided_round(db: Connection, battle_id: int) -> int:
 
 def open_incidents(db: Connection, battle_id: int) -> list[str]:
     return list(db.scalars(select(incidents.c.message).filter_by(battle_id=battle_id, is_open=True)))
-
-
-def update_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    """Write these columns of existing rows, found by their primary key, and leave the rest to whoever keeps them."""
-    keys = [column.name for column in table.primary_key]
-    if rows:
-        values = [{name: row[name] for name in columns} | {f"key_{key}": row[key] for key in keys} for row in rows]
-        db.execute(update(table).where(*(table.c[key] == bindparam(f"key_{key}") for key in keys)), values)

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from importlib import import_module
+from typing import Any
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Executable, Table, bindparam, update
 
 from agent.store import engines, migrations
 from agent.store.engines import StoreError
 
-if TYPE_CHECKING:
-    from sqlalchemy.dialects import postgresql, sqlite
-
-__all__ = ["Store", "StoreError", "insert_new", "upsert"]
+__all__ = ["Store", "StoreError", "insert_new", "update_rows", "upsert"]
 
 
 class Store:
@@ -48,27 +47,36 @@ class Store:
 
 def upsert(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows that all have the same columns. Where the primary key is taken, overwrite those columns."""
-    changing = [name for name in rows[0] if not table.c[name].primary_key] if rows else []
-    if not changing:
-        insert_new(db, table, rows)
-        return
-    insert = _insert(db, table)
-    changes = {name: insert.excluded[name] for name in changing}
-    db.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
+    if rows:
+        db.execute(_insert(db.dialect.name, table, tuple(rows[0])), rows)
 
 
 def insert_new(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows that all have the same columns. Where the primary key is taken, keep the row that is there."""
     if rows:
-        db.execute(_insert(db, table).on_conflict_do_nothing(), rows)
+        db.execute(_insert(db.dialect.name, table, ()), rows)
 
 
-def _insert(db: Connection, table: Table) -> "postgresql.Insert | sqlite.Insert":
-    # The Postgres dialect is slow to import, and most homes never need it.
-    if db.dialect.name == "postgresql":
-        from sqlalchemy.dialects import postgresql
+def update_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """Write these columns of existing rows, found by their primary key, and leave the rest to whoever keeps them."""
+    keys = [column.name for column in table.primary_key]
+    if rows:
+        values = [{name: row[name] for name in columns} | {f"key_{key}": row[key] for key in keys} for row in rows]
+        db.execute(_update(table), values)
 
-        return postgresql.insert(table)
-    from sqlalchemy.dialects import sqlite
 
-    return sqlite.insert(table)
+# Statements are kept, because building one costs more than running it.
+@cache
+def _insert(dialect: str, table: Table, overwritten: tuple[str, ...]) -> Executable:
+    # By name, since the Postgres dialect is slow to import and most homes never need it.
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    changes = {name: insert.excluded[name] for name in overwritten if not table.c[name].primary_key}
+    statement: Executable = insert.on_conflict_do_nothing()
+    if changes:
+        statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    return statement
+
+
+@cache
+def _update(table: Table) -> Executable:
+    return update(table).where(*(column == bindparam(f"key_{column.name}") for column in table.primary_key))

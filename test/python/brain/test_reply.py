@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from support.models import decision
 from support.situations import ASSETS
 
-from agent.brain.answer import MAX_RATIONALE_CHARS, read_reply
+from agent.brain.answer import read_reply
 from agent.brain.reply import MAX_REPLY_CHARS, ReplyError, extract_object
 from agent.decision import Leg, Status, rationale_payload
 from agent.risk import Limits, check
-from agent.text import keep_secret
+from agent.text import MAX_LINE_CHARS, keep_secret
 
 GOOD, OTHER = decision("mETH", 1_500), decision("fBTC", 9_000)
 
@@ -105,7 +105,7 @@ def test_a_rationale_is_one_short_harmless_line():
     rationale = f"\x1b[2J\ud800 {keep_secret('sk-in-a-rationale')}\n" + "long " * 5_000
     read = read_reply(decision(rationale=rationale), ASSETS).rationale
     assert read.startswith("\\x1b[2J\\ud800 [secret] long")
-    assert len(read) == MAX_RATIONALE_CHARS
+    assert len(read) == MAX_LINE_CHARS
 
 
 def test_any_keys_can_be_looked_for():
