@@ -29,18 +29,18 @@ def measure() -> Iterator[Figure]:
     for field, sharpes in FIELDS.items():
         for name, rule in RULES.items():
             years = [play_year(sharpes, seed, rule) for seed in SEEDS]
-            what = f"{len(years)} years of {field}, {name}"
+            what = f"{len(years)} seeded fields of {field}, for a year, {name}"
             low, high = np.quantile([year.index_return for year in years], [0.1, 0.9])
             invested = mean(year.with_losers + year.with_others for year in years)
             yield Figure(
                 f"{what}: the index's return",
                 f"mean {signed_percent(mean(year.index_return for year in years), 1)}, four in five from "
-                f"{signed_percent(low, 1)} to {signed_percent(high, 1)}; {percent(invested, 0)} invested late on",
+                f"{signed_percent(low, 1)} to {signed_percent(high, 1)}; {percent(invested, 0)} invested from midyear",
             )
             if sharpes is ONE_AMONG_LOSERS:
                 shares = [year.with_losers for year in years]
                 over = sum(share >= MOST_WITH_LOSERS for share in shares)
-                measured = f"mean {percent(mean(shares))}, worst {percent(max(shares))}; 10% or more in {over} years"
+                measured = f"mean {percent(mean(shares))}, worst {percent(max(shares))}; 10% or more in {over} fields"
                 target = ("mean under 10%", mean(shares) < MOST_WITH_LOSERS) if name == "our rule" else ()
                 yield Figure(f"{what}: the losers' share in the second half", measured, *target)
     for folder in ("hourly", "crash-weeks"):
