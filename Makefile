@@ -23,7 +23,7 @@ setup: .venv/installed .venv/bin/forge
 demo: setup
 	@PATH="$(subst $(BIN):,,$(PATH))" $(BIN)/python -m agent.run --rounds 120
 
-test: test-solidity test-python
+test: test-python test-solidity
 
 test-solidity: setup
 	FORGE_SNAPSHOT_CHECK=true $(BIN)/forge test
