@@ -15,7 +15,7 @@ from agent.decision import SEALABLE, Legs, Proposal, Source, Status
 from agent.ledger import Boundary, Prices
 from agent.ledger.index import judge
 from agent.market.base import Market
-from agent.review import Public
+from agent.review import Public, ReviewStatus
 from agent.settings.arena import ArenaSettings
 from agent.text import one_line, redact
 from agent.units import MINUTE, WAD
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 THINK_SECONDS = 2 * MINUTE
 SAMPLES = 400
+"""How often the index is noted, for its charts."""
+_SKIPPED = Boundary.SKIPPED
 
 
 class Sample(NamedTuple):
@@ -41,9 +43,10 @@ class Player:
         words = {"strategy": settings.strategy, "source": brain.source.value, "brain": brain.label}
         self.track = Track(board.new_row(name, "agent", slot, 1, settings.rails, **words))
         self.twin = Track(board.new_row(board.twin_name(name), "twin", slot, 1, settings.rails, twin_of=name, **words))
-        self.answers = 0
-        """The rounds in which its brain gave a sound answer."""
+        self.holds = 0
+        """The rounds in which its brain was not asked."""
         self.failures: Counter[Status] = Counter()
+        self.held_reviews = 0
 
     def fail(self, round_: int, status: Status, proposal: Proposal | None) -> None:
         self.failures[status] += 1
@@ -55,7 +58,8 @@ class Player:
         """Its own and any twin's, up to date."""
         row, learner = self.track.row, self.contestant.learner
         row["inference_usd"] = ceil(self.calls.charged_usd * WAD)
-        row["model_rounds"] = self.answers if self.contestant.brain.source is Source.MODEL else 0
+        if self.contestant.brain.source is Source.MODEL:
+            row["model_rounds"] = self.contestant.newest_round - self.holds - self.failures.total()
         row["versions"] = learner.versions_tried if learner else 1
         self.track.fold()
         self.twin.fold()
@@ -74,8 +78,10 @@ class Game:
         self.arena = PaperArena(rails, market.grid, settings, rule)
         self.samples: list[Sample] = []
         self.skipped = 0
+        self._grid = market.grid
         self._stride = ceil(rounds / SAMPLES)
         self._sealed: deque[list[Legs | None]] = deque()
+        self._taunts: list[tuple[int, str, str]] = []
 
     def play(self) -> Iterator[int]:
         """Yields each round as it is decided. As on a chain, agents go on deciding while a boundary is unpriced."""
@@ -91,19 +97,18 @@ class Game:
 
     def _decide(self, current: int) -> None:
         """Review, then decide the round after the one in progress."""
-        now = self.market.grid.boundary(current)
-        for _, learner in self._learners:
-            learner.poll(current, now, self._public)
+        now, players = self._grid.boundary(current), self.players
+        for player, learner in self._learners:
+            if learner.poll(current, now, self._public):
+                self._read_archive(player)
         sealed: list[Legs | None] = []
-        for proposal, (legs, status, _) in decide_round(
-            self._contestants, self.market, current + 1, now, THINK_SECONDS
-        ):
-            player = self.players[len(sealed)]
-            if status in SEALABLE:
-                player.answers += proposal is not None
-                sealed.append(legs)
+        for proposal, verdict in decide_round(self._contestants, self.market, current + 1, now, THINK_SECONDS):
+            if verdict.status in SEALABLE:
+                if proposal is None:
+                    players[len(sealed)].holds += 1
+                sealed.append(verdict.legs)
             else:
-                player.fail(current + 1, status, proposal)
+                players[len(sealed)].fail(current + 1, verdict.status, proposal)
                 sealed.append(None)
         self._sealed.append(sealed)
 
@@ -111,25 +116,33 @@ class Game:
         arena, players = self.arena, self.players
         crossings = arena.cross(prices, state, self._sealed.popleft() if self._sealed else [None] * len(players))
         for place, player in enumerate(players):
-            player.track.crossings.append(crossings[place])
-            player.contestant.holds(boundary, crossings[place].legs)
+            crossing, contestant = crossings[place], player.contestant
+            player.track.crossings.append(crossing)
+            if crossing.legs != contestant.tactics.position:
+                contestant.holds(boundary, crossing.legs)
         for player, learner in self._learners:
             own = player.track.crossings
             ended = board.round_result(boundary - 1, own[-2], own[-1]) if boundary > 1 else None
             player.twin.crossings.append(learner.cross(boundary, prices, state, ended))
-        self.skipped += state is Boundary.SKIPPED
+        if state is _SKIPPED:
+            self.skipped += 1
         if (boundary - 1) % self._stride == 0 or boundary > self.rounds:
             self.samples.append(Sample(boundary, arena.index_price() / WAD, arena.held()))
         if boundary % FOLD_ROUNDS == 0:
             for player in players:
                 player.tracks()
 
+    def _read_archive(self, player: Player) -> None:
+        """Take what a review left, so that memory stays flat."""
+        reviews, taunts = player.archive.reviews, player.archive.taunts
+        player.held_reviews += sum(review.status is ReviewStatus.HELD for review in reviews)
+        self._taunts += [(round_, player.contestant.name, one_line(redact(text))) for round_, text in taunts]
+        self._taunts = sorted(self._taunts)[-board.TAUNTS_SHOWN :]
+        reviews.clear()
+        taunts.clear()
+
     def _public(self) -> Public:
-        rows = ({**player.track.row, "share_price": player.track.crossings[-1].share_price} for player in self.players)
-        said = [
-            (round_, player.contestant.name, text)
-            for player, _ in self._learners
-            for round_, text in player.archive.taunts[-board.TAUNTS_SHOWN :]
-        ]
-        newest = sorted(said)[-board.TAUNTS_SHOWN :]
-        return board.public_view(rows, [(name, one_line(redact(text))) for _, name, text in newest])
+        tracks = [player.track for player in self.players]
+        for track in tracks:
+            track.row["share_price"] = track.crossings[-1].share_price
+        return board.public_view([track.row for track in tracks], [(name, text) for _, name, text in self._taunts])

@@ -13,9 +13,9 @@ from agent.battle.contestant import roster_notes
 from agent.battle.plan import Plan
 from agent.decision import Status
 from agent.ledger import Rails
+from agent.ledger.vault import MAX_SHARE_PRICE
 from agent.market.base import Market
 from agent.market.series import Floats
-from agent.review import ReviewStatus
 from agent.settings.battle import BattleSettings
 from agent.stats import BASELINES, Standing, board
 from agent.units import WAD, Grid, Mode, format_duration, iso
@@ -89,7 +89,9 @@ def _incidents(plan: Plan, game: Game) -> Iterator[str]:
         if failures := player.failures - Counter({Status.NO_PRICE: stale}):
             causes = ", ".join(f"{status} in {count:,}" for status, count in failures.most_common())
             yield f"{name} made no decision in {failures.total():,} of {game.rounds:,} rounds and held cash: {causes}."
-        if held := sum(review.status is ReviewStatus.HELD for review in player.archive.reviews):
-            yield f"Reviews of {name} that failed and changed nothing: {held:,}."
+        if player.held_reviews:
+            yield f"Reviews of {name} that failed and changed nothing: {player.held_reviews:,}."
+        if player.track.curve().max() >= float(MAX_SHARE_PRICE) / WAD:
+            yield f"{name} reached the highest share price that a vault can record, so its figures stop there."
     if plan.settings.uses_models and plan.mode is Mode.REPLAY:
         yield "A model may have been trained on this period. It is shown no dates or prices, only their changes."

@@ -10,7 +10,7 @@ from agent.battle.plan import Flags, Plan, make_plan
 from agent.errors import MettleError
 from agent.market.base import Market
 from agent.settings.network import LOCAL
-from agent.units import WAD
+from agent.units import WAD, format_duration
 
 if TYPE_CHECKING:
     from agent.store.database import Store
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 SIMULATED_ROUNDS = 120
 """With no length given, as in a battle. A replay plays all that its files hold."""
 MAX_AGENT_ROUNDS = 100_000_000
+_LAST_TIME = 253_402_300_799
 
 
 class Setup(NamedTuple):
@@ -53,4 +54,6 @@ def set_up(flags: Flags, rounds: int | None) -> Setup:
             f"{rounds:,} rounds of {len(settings.agents):,} agents are over the limit of {MAX_AGENT_ROUNDS:,} "
             "agent-rounds; test fewer of either"
         )
+    if market.grid.boundary(rounds + 1) > _LAST_TIME:
+        raise MettleError(f"{rounds:,} rounds of {format_duration(settings.round)} run past the year 9999; test fewer")
     return Setup(plan, market, rounds)

@@ -106,6 +106,10 @@ def test_bad_input_is_refused_in_one_line(refusal, flags, cause):
     assert cause in line
 
 
+def test_a_length_that_no_calendar_holds_is_refused_before_it_is_played(refusal, config):
+    assert "past the year 9999" in refusal("--config", config('round = "365d"'), "--rounds", 9_000)
+
+
 @pytest.mark.parametrize("flags", [["--live"], ["--network", "base-sepolia"], ["--report", "battle.toml"]])
 def test_flags_that_make_no_sense_here_are_refused(flags):
     with pytest.raises(SystemExit, match="2"):

@@ -126,6 +126,15 @@ def test_a_call_that_failed_is_not_taken_for_a_stored_reply(config, backtest, re
         assert "add --yes" in refusal(*flags)
 
 
+def test_a_review_that_fails_is_counted(server, config, backtest):
+    rival = config(f'[[agents]]\nname = "MAX"\nbrain = {server.brain_toml()}')
+
+    found = backtest("--config", rival, "--rounds", 8)
+
+    reviews = sum("review your own results" in asked.system for asked in server.requests)
+    assert f"Reviews of MAX that failed and changed nothing: {reviews}." in found["notes"]
+
+
 def test_a_free_local_model_needs_no_yes(server, config, backtest):
     backtest("--config", config(f'[[agents]]\nname = "Free"\nbrain = {server.brain_toml()}'), "--rounds", 3)
 
