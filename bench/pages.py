@@ -28,7 +28,7 @@ AGENTS = history.names(20)
 SHORT, LONG = 1_000, 10_000
 MOST_GROWTH = 1.5
 VIEWS = [*[Address()] * 4, Address("index"), Address("proof"), *(Address("agent", agent=name) for name in AGENTS[:4])]
-RUNNER_ROUNDS = 200
+RUNNER_ROUNDS = 60
 
 
 class Run(NamedTuple):

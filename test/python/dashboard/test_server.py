@@ -68,6 +68,7 @@ def test_the_countdown_ticks_every_second(chromium, live):
     with browser.visit(chromium, live[0]) as page:
         expect(page.get_by_role("timer")).to_have_text(re.compile(r"ROUND 82 STARTS IN \d:\d\d:\d\d"))
         clock = page.locator("[data-until]")
+        expect(clock).not_to_have_text(clock.inner_text())
         until = int(clock.get_attribute("data-until"))
         for left, text in ((13_642, "3:47:22"), (13_641, "3:47:21"), (-5, "0:00:00")):
             page.clock.set_fixed_time(until - left)
