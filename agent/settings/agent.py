@@ -23,7 +23,8 @@ def is_reserved(name: str) -> bool:
     return _RESERVED.fullmatch(name) is not None
 
 
-def _name(name: str) -> str:
+def _name(given: str) -> str:
+    name = " ".join(given.split())
     if not 0 < len(name.encode()) <= MAX_NAME_BYTES or one_line(name) != name:
         raise ValueError(f"a name is one line of 1 to {MAX_NAME_BYTES} bytes")
     if is_reserved(name):
