@@ -75,7 +75,7 @@ MUTANTS = (
         "_fill(boundary, totalManagedUSD, bookUSD)",
     ),
     Mutant(
-        "5 fair flows: the index sets nothing aside for a leaver",
+        "5 fair flows: an index leaver takes no slice of the cash on its way into vaults",
         "AllocationController.sol",
         "Math.mulDiv(holding.allocatingUSD, shares, stayingShares, Math.Rounding.Ceil)",
         "0",
@@ -103,6 +103,12 @@ MUTANTS = (
         "AsyncVault.sol",
         "Math.mulDiv(assets, supply, Math.max(bookUSD, 1))",
         "Math.mulDiv(assets, supply, Math.max(bookUSD, 1), Math.Rounding.Ceil)",
+    ),
+    Mutant(
+        "index weights: dust in the yield line counts as skill",
+        "libraries/Evidence.sol",
+        "FLOOR_AT_4H * FLOOR_AT_4H * roundLength",
+        "0 * roundLength",
     ),
 )
 

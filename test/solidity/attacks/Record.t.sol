@@ -147,7 +147,8 @@ contract RecordAttacksTest is UnitTest {
 
     /// @dev A signature over anything else recovers to an address that is no reporter's.
     function _assertUnsigned(Market target, uint32 boundary, bytes memory proof) private {
-        (, bytes memory reason) = address(target).call(abi.encodeCall(target.mark, (boundary, proof)));
+        (bool accepted, bytes memory reason) = address(target).call(abi.encodeCall(target.mark, (boundary, proof)));
+        assertFalse(accepted);
         // forge-lint: disable-next-line(unsafe-typecast) an error starts with its selector
         assertEq(bytes4(reason), ReporterQuorum.NotReporter.selector);
     }

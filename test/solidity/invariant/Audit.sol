@@ -91,8 +91,9 @@ abstract contract Audit is Ghosts {
         (uint32 next, Boundary state) = vault.nextStep();
         if (state != Boundary.Pending) {
             vm.prank(address(runner));
-            (, bytes memory reason) = address(runner).call(abi.encodeCall(runner.advance, (vault, 1_000)));
-            _hold(Promise.NothingHidden, false, string.concat("settlement failed with ", vm.toString(reason)));
+            (bool ran, bytes memory reason) = address(runner).call(abi.encodeCall(runner.advance, (vault, 1_000)));
+            _hold(Promise.NothingHidden, ran, string.concat("settlement failed with ", vm.toString(reason)));
+            _hold(Promise.NothingHidden, false, "settlement stopped short");
         }
         _hold(Promise.ExitNeedsNobody, !_isResolved(next) || next == 0, "a vault waits at a resolved boundary");
     }

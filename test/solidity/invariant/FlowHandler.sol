@@ -108,9 +108,27 @@ abstract contract FlowHandler is AgentHandler {
         if (pool != index) return _submit(pool, account, side, amount);
         (bool ready, uint32 boundary, Worth memory worth) = _indexDue();
         if (!ready) return;
+        if (side == REDEMPTIONS && boundary == 0) return _leaveIndex(account, amount);
         _submit(pool, account, side, amount);
         _auditIndexFill(boundary, worth);
-        if (side == REDEMPTIONS && index.totalAssets() > index.cashUSD()) ++reached[Reach.FundedIndexExit];
+    }
+
+    /// @dev Those who stay must keep as much in the vaults, for each of their shares, as they had.
+    function _leaveIndex(address account, uint256 shares) private {
+        uint256 staying = index.totalSupply() - poolOf[index].requested[_round() + 1][REDEMPTIONS];
+        uint256 before = _indexCommitted();
+        _submit(index, account, REDEMPTIONS, shares);
+        uint256 expected = before * (staying - shares) / staying;
+        _near(Promise.FairFlows, _indexCommitted(), expected, 2 * vaults.length, "left in vaults for those who stay");
+        if (before != 0) ++reached[Reach.FundedIndexExit];
+    }
+
+    /// @dev Shares and dollars are summed, which is sound here because a leaver takes the same fraction of each.
+    function _indexCommitted() private view returns (uint256 total) {
+        for (uint256 i; i < vaults.length; ++i) {
+            (uint256 shares,, uint256 allocatingUSD) = index.holdingOf(vaults[i]);
+            total += shares + allocatingUSD;
+        }
     }
 
     function _submit(AsyncVault pool, address account, uint256 side, uint256 amount) private {

@@ -73,7 +73,7 @@ contract PromisesTest is StrangerHandler {
         for (uint256 i; i < 3; ++i) {
             config.reporters[i] = vm.addr(reporterKeys[i]);
         }
-        // A run is about 80 rounds long, and the index should be invested for most of them.
+        // A run is only some dozens of rounds long, and the index should be invested for most of them.
         (config.quorum, config.minEpochs) = (2, 3);
     }
 
