@@ -153,6 +153,8 @@ class Courier:
             gas_used=inclusion.gas_used,
         )
         self._journal.save(winner, *losers)
+        if self._node.can_reorganise:
+            log.info("%s is %s in block %d: %s", winner.intent, winner.state, block.number, winner.tx_hash)
         self._missing_since.pop(attempts[0].tx_hash, None)
         return Outcome(winner, inclusion)
 

@@ -50,6 +50,8 @@ class Patience(NamedTuple):
     """However long an endpoint asks us to stay away."""
     poll_seconds: float = 1
     """Between looks at a transaction that is not confirmed yet. The first two come sooner."""
+    stale_seconds: float = 15
+    """How old an endpoint's newest block may be before another is asked for a newer one."""
 
 
 class Node:
@@ -64,6 +66,7 @@ class Node:
         self.patience = patience or Patience()
         self._endpoints = list(endpoints)
         self._newest_seen = 0
+        self._advanced_at = self._compared_at = time.monotonic()
         self._log_span = _WIDEST_LOG_QUERY
         self._full_pages = 0
         self._expected_chain_id = settings.chain_id
@@ -71,7 +74,14 @@ class Node:
         self.policy: Policy = settings.policy(self.chain_id)
 
     def head(self) -> Block:
-        return self._ask(self._head_of)
+        head, now, limit = self._ask(self._head_of), time.monotonic(), self.patience.stale_seconds
+        age_seconds = max(now - self._advanced_at, time.time() - head.timestamp)
+        if len(self._endpoints) > 1 and age_seconds > limit and now - self._compared_at > limit:
+            # A node that has stalled answers as well as ever. Only another can show that the chain has gone on.
+            self._compared_at = now
+            self.rotate()
+            return self._ask(self._head_of)
+        return head
 
     def confirmed(self) -> Block:
         """The newest block whose contents count."""
@@ -154,11 +164,11 @@ class Node:
         return nullcontext()
 
     @contextmanager
-    def until(self, deadline: float) -> Iterator[None]:
-        """Start no retry after this Unix time."""
-        token = _deadline.set(deadline)
+    def until(self, deadline: float) -> Iterator[float]:
+        """Start no retry after this Unix time, or after an earlier one that is in force. Yields whichever holds."""
+        token = _deadline.set(min(deadline, _deadline.get()))
         try:
-            yield
+            yield _deadline.get()
         finally:
             _deadline.reset(token)
 
@@ -217,7 +227,8 @@ class Node:
         endpoint.height = head.number
         if head.number < self._newest_seen:
             raise UnavailableError(f"it lags at block {head.number}, and block {self._newest_seen} has been seen")
-        self._newest_seen = head.number
+        if head.number > self._newest_seen:
+            self._newest_seen, self._advanced_at = head.number, time.monotonic()
         return head
 
     def _page_of_logs(self, query: dict[str, Any], first: int, last: int) -> tuple[int, list[Log]]:

@@ -86,8 +86,8 @@ class Sender:
     @contextmanager
     def _owning_the_nonce(self, deadline: float | None) -> Iterator[float]:
         deadline = time.time() + _LONGEST_WAIT_SECONDS if deadline is None else deadline
-        with self._node.turn(), _key_locks[self.address], self._node.until(deadline):
-            yield deadline
+        with self._node.turn(), _key_locks[self.address], self._node.until(deadline) as in_force:
+            yield in_force
 
     @cached_property
     def _recent(self) -> deque[Entry]:

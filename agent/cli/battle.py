@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from agent.cli import INTERRUPTED, options, status
+from agent.cli.launch import repeated_network
 from agent.cli.run import add_roles, command
 from agent.errors import MettleError
 from agent.home import Home
@@ -48,7 +49,9 @@ def _start(args: argparse.Namespace) -> int:
     check_brains(plan)
     arena = find_arena(plan)
     market = open_market(plan, arena)
-    notes = public_roles(plan, arena, args.roles).notes if arena else []
+    roles = public_roles(plan, arena, args.roles) if arena else None
+    if roles:
+        check_brains(plan, roles)
     with closing(Store(home.store_url)) as store:
         if earlier := lifecycle.unfinished(store):
             raise MettleError(
@@ -57,11 +60,12 @@ def _start(args: argparse.Namespace) -> int:
         battle = lifecycle.join(store, plan, market, arena, declared=True)
     duration = plan.settings.duration
     length = f"lasting {format_duration(duration)}" if duration else "until it is ended"
-    names = ", ".join(agent.name for agent in plan.settings.agents)
-    for line in (plan.headline(), *market.notes, *notes):
+    players = [seat.settings for seat in roles.seats] if roles else plan.settings.agents
+    names = ", ".join(agent.name for agent in players) or "no agent of this process"
+    for line in (plan.headline(), *market.notes, *(roles.notes if roles else ())):
         say(line)
     say(f"Battle {battle.id} is ready: {names}; a round every {format_duration(battle.round_seconds)}, {length}.")
-    again = " --network ..." * (battle.network == "rpc" and not plan.settings.network.rpc_urls_env)
+    again = repeated_network(plan, args)
     print(f"Play it:   {command(f'run --loop{again}', args.home)}")
     print(f"Watch it:  {command('dashboard', args.home)}")
     print(f"End it:    {command(f'battle end{again}', args.home)}")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -37,24 +38,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from agent.cli.logs import logging_to
     from agent.run import lifecycle
-    from agent.run.session import check_brains, find_arena, open_market
+    from agent.run.session import find_arena, open_market
     from agent.run.venue import open_venue
     from agent.store.database import Store
 
     home = Home.find(args.home)
     plan = _plan(args, home)
-    check_brains(plan)
     arena = find_arena(plan)
     with logging_to(home), closing(Store(home.store_url)) as store:
         battle = lifecycle.join(store, plan, open_market(plan, arena), arena, declared=True)
         with open_venue(home, store, battle, plan.settings, arena) as venue:
             _launch(venue, plan)
-        if not args.config:
+        if not plan.lists_agents:
             lifecycle.add_to_roster(store, battle, plan.settings.agents)
-    flags = " --config FILE" * bool(args.config) + " --network ..." * bool(args.network)
-    print(f"Play it:  {command(f'run --loop{flags}', args.home)}" + "  (with the same values)" * bool(flags))
+    flags = f" --config {shlex.quote(str(args.config))}" * bool(args.config) + repeated_network(plan, args)
+    print(f"Play it:  {command(f'run --loop{flags}', args.home)}")
     print("The index can fund it once its owner lists the vault and the record has earned a weight.")
     return 0
+
+
+def repeated_network(plan: "Plan", args: argparse.Namespace) -> str:
+    """The flag that a later command needs again. A URL is neither stored nor shown, as it may hold a key."""
+    network = plan.settings.network
+    if network.rpc_urls:
+        return " --network " + f"{network.label} " * (network.label != "rpc") + "URL"
+    return f" --network {network.name}" * bool(args.network and args.config)
 
 
 def _plan(args: argparse.Namespace, home: Home) -> "Plan":
@@ -79,12 +87,14 @@ def _plan(args: argparse.Namespace, home: Home) -> "Plan":
 def _launch(venue: "Venue", plan: "Plan") -> None:
     from agent.chain.keys import load_key
     from agent.cli.terminal import say
+    from agent.contracts.contract import Contract
     from agent.contracts.deploy import launch, request_deposit
     from agent.ledger.vault import STAKE_USD
     from agent.run.roles import find_agent, key_lease, trader_key
     from agent.store.leases import hold
 
     arena, chain_id, capital_usd = venue.arena, venue.battle.chain_id, venue.battle.capital_usd
+    identities = Contract(arena.node, "IdentityRegistry", arena.deployment.contracts.IdentityRegistry)
     for settings in plan.settings.agents:
         trader = trader_key(settings, chain_id)
         key = load_key(OWNER_KEY, "the owner's private key", chain_id) if OWNER_KEY in os.environ else trader
@@ -92,6 +102,7 @@ def _launch(venue: "Venue", plan: "Plan") -> None:
             owner = venue.sender(key)
             owner.recover()
             if find_agent(arena.fetch_agents(), settings.name, trader.address) is None:
+                say(f"Launching {settings.name}, and funding it from the faucet: six transactions.")
                 launch(arena, owner, settings.name, trader.address, settings.rails)
             agent = find_agent(arena.fetch_agents(), settings.name, trader.address)
             if agent is None:
@@ -103,4 +114,6 @@ def _launch(venue: "Venue", plan: "Plan") -> None:
                 )
             if venue.journal.of_intent(owner.address, f"launch:{settings.name}"):
                 request_deposit(arena, owner, arena.vault(agent.vault), capital_usd - STAKE_USD, f"fund:{agent.place}")
-        say(f"{agent.name} is agent {agent.agent_id}. Its vault is {agent.vault}.")
+        holder = identities.read("ownerOf", agent.agent_id)
+        whose = f"{holder}" + ", not your key," * (holder != key.address)
+        say(f"{agent.name} is agent {agent.agent_id}. Its vault is {agent.vault}, and {whose} owns it.")

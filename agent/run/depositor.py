@@ -9,13 +9,16 @@ from agent.chain.sender import Receipt, Sender
 from agent.contracts.contract import Contract
 from agent.contracts.deploy import request_deposit
 from agent.errors import MettleError
+from agent.ledger.timing import skip_delay
 from agent.run.derived import board_names
 from agent.run.settlement import settle
 from agent.run.venue import Venue
 from agent.store.battles import ENDED
+from agent.units import iso
 
 INDEX = "index"
 _SETTLEMENT_PATIENCE_SECONDS = 60
+_TRANSACTIONS_SEARCHED = 64
 
 
 class Fund(NamedTuple):
@@ -72,10 +75,12 @@ class Depositor:
         return self._request(lambda: call.send(self._sender, intent))
 
     def waiting_for(self) -> int | None:
-        """The boundary of a request of its own that is not filled yet, among the recent ones."""
-        following = self._arena.grid.round_at(self._arena.node.head().timestamp) + 1
-        oldest = max(self._fund.read("filledThrough") + 1, following - 8)
-        for boundary in range(following, oldest - 1, -1):
+        """The boundary of a request of its own that is not filled yet: a recent one, or one made from this home."""
+        grid, filled = self._arena.grid, self._fund.read("filledThrough")
+        following = grid.round_at(self._arena.node.head().timestamp) + 1
+        sent = self._venue.journal.newest_in_blocks(self._me, _TRANSACTIONS_SEARCHED)
+        likely = {*range(following - 8, following + 1), *(grid.round_at(one.block_time or 0) + 1 for one in sent)}
+        for boundary in sorted((boundary for boundary in likely if boundary > filled), reverse=True):
             if any(self._fund.read(f"pending{kind}Request", boundary, self._me) for kind in ("Deposit", "Redeem")):
                 return boundary
         return None
@@ -92,6 +97,7 @@ class Depositor:
             if self._owns_clock:
                 self._halt()
             else:
+                self._require_hope(boundary)
                 time.sleep(poll_seconds)
 
     def claim(self) -> Claimed:
@@ -131,6 +137,18 @@ class Depositor:
             in_index = self._fund is self._arena.index
             vaults = self._fund.read("holdings") if in_index else [self._fund.address]
             settle(self._arena, self._sender, vaults, with_index=in_index)
+
+    def _require_hope(self, boundary: int) -> None:
+        """Halting ends a public arena for everyone, so it is left to the depositor's own hand."""
+        grid, market = self._arena.grid, self._arena.market
+        if self._arena.node.head().timestamp < grid.boundary(boundary) + skip_delay(grid.round_seconds):
+            return
+        if market.read("latestMark") < boundary and not market.read("halted"):
+            allowed_at = grid.boundary(market.read("latestMark") + 1) + market.read("gracePeriod")
+            raise MettleError(
+                f"boundary {boundary} is long past and has no prices; your request stands. If none come, anyone can "
+                f"halt the market from {iso(allowed_at)}, and exits are then at the last price: see docs/depositing.md"
+            )
 
     def _halt(self) -> None:
         """A local battle that was ended with positions open will get no more marks: exits are at the last price."""

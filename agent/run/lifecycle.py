@@ -50,9 +50,16 @@ def resolve_plan(home: Home, flags: Flags) -> Plan:
 
 def plan_for(store: Store, battle: Battle, flags: Flags) -> Plan:
     """A stored battle's plan under these flags."""
-    plan = make_plan(flags, stored_plan(store, battle))
+    stored = stored_plan(store, battle)
+    plan = make_plan(flags, stored)
     if not battle.is_local and plan.settings.network.is_local:
-        raise MettleError(f"battle {battle.id} is on a chain given by URL, and URLs are never stored; repeat --network")
+        raise MettleError(
+            f"battle {battle.id} is on a chain given by URL, and URLs are never stored; repeat --network, "
+            "or use another --home for a local battle"
+        )
+    if not (battle.is_local or plan.lists_agents or flags.preset):
+        # A file that names no agent leaves the roster as it is, with those that `mettle launch` has added.
+        return plan._replace(settings=plan.settings.model_copy(update={"agents": stored.settings.agents}))
     return plan
 
 

@@ -9,19 +9,18 @@ from contextlib import contextmanager
 
 import schedule
 
-from agent.battle.books import MismatchError
 from agent.battle.health import HEARTBEAT_SECONDS
 from agent.chain.errors import NodeError
 from agent.errors import MettleError
+from agent.run.failures import FATAL, Setbacks
 from agent.run.runner import Runner
 from agent.run.venue import Venue
 from agent.store import battles
 from agent.store.database import StoreError
-from agent.store.leases import Lease, LeaseLostError
+from agent.store.leases import Lease
 
 log = logging.getLogger(__name__)
 
-_FATAL = (StoreError, LeaseLostError, MismatchError)
 _VIRTUAL_TRIES = 3
 
 
@@ -31,6 +30,7 @@ class Loop:
         self._runner: Runner | None = start_runner()
         self._stop = threading.Event()
         self._ended = False
+        self._setbacks = Setbacks()
 
     def run(self) -> bool:
         """True when the battle has ended, False when the user stopped the loop."""
@@ -63,11 +63,13 @@ class Loop:
         scheduler.every(poll_seconds).seconds.do(self._attempt, self._step)
         scheduler.every().second.do(self._attempt, Runner.review)
         scheduler.run_all()
-        while not self._ended and not self._stop.wait(max(scheduler.idle_seconds or 0, 0)):
-            scheduler.run_pending()
+        while not self._ended and not self._stop.wait(min(max(scheduler.idle_seconds or 0, 0), 1)):
+            # The scheduler goes by local time, and would sleep for an hour when the clocks go back.
+            scheduler.run_all() if (scheduler.idle_seconds or 0) > poll_seconds else scheduler.run_pending()
 
     def _step(self, runner: Runner) -> None:
         self._ended = runner.step(self._stop.is_set)
+        self._setbacks.clear("the round")
 
     def _attempt(self, action: Callable[[Runner], None]) -> Exception | None:
         """Log a failure and go on, unless going on could do harm."""
@@ -75,14 +77,14 @@ class Loop:
         try:
             self._runner = self._runner or self._start_runner()
             action(self._runner)
-        except _FATAL:
+        except FATAL:
             raise
         except MettleError as error:
             if isinstance(error, NodeError) and self._venue.local:
                 raise MettleError(
                     f"the local chain has stopped; the same command resumes the battle ({error})"
                 ) from error
-            log.error("the round failed, and will be tried again: %s", error)
+            self._setbacks.note("the round", error)
             return error
         except Exception as error:
             log.critical("the round broke, and will be tried again from the store: %r", error, exc_info=True)

@@ -23,6 +23,7 @@ _VARIABLES = {
     "allocator": (OPERATOR_KEY,),
 }
 """For each role, where its key is looked for, in order."""
+_NAMES_SHOWN = 10
 
 
 class Seat(NamedTuple):
@@ -64,12 +65,9 @@ def local_roles(plan: Plan, arena: Arena) -> Roles:
 
 def public_roles(plan: Plan, arena: Arena, wanted: Collection[str], *, may_watch: bool = False) -> Roles:
     """With no `wanted`, it takes each role for which the environment has a key. With `may_watch`, none will do."""
-    chain_id, own_keys = arena.node.chain_id, any(agent.key_env for agent in plan.settings.agents)
-    roles = wanted or [
-        role
-        for role in _VARIABLES
-        if _variable(role) in os.environ or (role == "trader" and (own_keys or plan.lists_agents))
-    ]
+    chain_id = arena.node.chain_id
+    own_keys = any(agent.key_env and agent.key_env in os.environ for agent in plan.settings.agents)
+    roles = wanted or [role for role in _VARIABLES if _variable(role) in os.environ or (role == "trader" and own_keys)]
     if not roles and not may_watch:
         raise MettleError(
             f"a public chain needs a key: set {TRADER_KEY} to play your agent, or {OPERATOR_KEY} to operate"
@@ -78,12 +76,12 @@ def public_roles(plan: Plan, arena: Arena, wanted: Collection[str], *, may_watch
     def key(role: str) -> LocalAccount | None:
         return load_key(_variable(role), f"the {role}'s private key", chain_id) if role in roles else None
 
-    seats, notes = _seats(plan, arena) if "trader" in roles else ([], [])
+    seats = _seats(plan, arena) if "trader" in roles else []
     reporters = load_keys(REPORTER_KEYS, "the reporters' private keys", chain_id) if "reporter" in roles else []
-    found = Roles(seats, reporters, key("keeper"), key("allocator"), notes)
+    found = Roles(seats, reporters, key("keeper"), key("allocator"), [])
     if "trader" in roles and not seats and (wanted or TRADER_KEY in os.environ):
-        raise MettleError("no agent in this arena trades with your key; enter one with `mettle launch`")
-    return _checked(found, arena)
+        raise _nobody_to_play(arena, load_key(_variable("trader"), "the trader's private key", chain_id))
+    return _checked(found._replace(notes=_describe(found, arena)), arena)
 
 
 def trader_key(settings: AgentSettings, chain_id: int) -> LocalAccount:
@@ -99,11 +97,13 @@ def _variable(role: str) -> str:
     return next((name for name in _VARIABLES[role] if name in os.environ), _VARIABLES[role][0])
 
 
-def _seats(plan: Plan, arena: Arena) -> tuple[list[Seat], list[str]]:
+def _seats(plan: Plan, arena: Arena) -> list[Seat]:
     launched = arena.fetch_agents()
     keys: dict[str | None, LocalAccount] = {}
-    seats, absent = [], []
+    seats = []
     for settings in plan.settings.agents:
+        if not plan.lists_agents and settings.key_env and settings.key_env not in os.environ:
+            continue  # The roster came from a shared store, and this agent is another process's.
         if settings.key_env not in keys:
             keys[settings.key_env] = trader_key(settings, arena.node.chain_id)
         key = keys[settings.key_env]
@@ -113,9 +113,31 @@ def _seats(plan: Plan, arena: Arena) -> tuple[list[Seat], list[str]]:
             raise MettleError(
                 f"{key.address} trades no agent named {settings.name}; check the key, or `mettle launch` it"
             )
-        else:
-            absent.append(settings.name)
-    return seats, [f"Not played here, as no such agent trades with this key: {', '.join(absent)}."] * bool(absent)
+    return seats
+
+
+def _nobody_to_play(arena: Arena, key: LocalAccount) -> MettleError:
+    if names := [agent.name for agent in arena.fetch_agents() if agent.trader == key.address]:
+        return MettleError(f"{key.address} trades {names[0]}; say how it decides, under [[agents]] in a --config file")
+    return MettleError(f"no agent in this arena trades with {key.address}; enter one with `mettle launch`")
+
+
+def _describe(roles: Roles, arena: Arena) -> list[str]:
+    names = [seat.agent.name for seat in roles.seats]
+    more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+    parts = [
+        names and f"trader ({', '.join(names[:_NAMES_SHOWN])}{more})",
+        roles.reporters and f"reporter ({', '.join(key.address for key in roles.reporters)})",
+        roles.keeper and f"keeper ({roles.keeper.address})",
+        roles.allocator and f"allocator ({roles.allocator.address})",
+    ]
+    notes = [f"Roles: {', '.join(str(part) for part in parts if part) or 'none; it only records'}."]
+    if roles.keeper and len(roles.reporters) < (quorum := arena.reporters.read("quorum")):
+        notes.append(
+            f"A mark needs {quorum} of the reporters' signatures, and this process has {len(roles.reporters)} of their "
+            "keys; the other reporters must run on the same store."
+        )
+    return notes
 
 
 def _checked(roles: Roles, arena: Arena) -> Roles:

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from agent.battle.plan import Plan
@@ -14,10 +15,11 @@ from agent.review.announcer import NAME as ANNOUNCER
 from agent.review.announcer import Announcer
 from agent.run.alerts import Alerts, Kind
 from agent.run.allocator import Allocator
+from agent.run.failures import Setbacks
 from agent.run.keeper import Keeper
 from agent.run.recorder import Recorder
 from agent.run.reporter import Reporter
-from agent.run.roles import Roles
+from agent.run.roles import Roles, find_agent
 from agent.run.team import Team
 from agent.run.venue import Venue
 from agent.settings.brain import BrainSettings
@@ -29,6 +31,7 @@ from agent.units import MINUTE, WAD
 log = logging.getLogger(__name__)
 
 VIRTUAL_THINK_SECONDS = 2 * MINUTE
+_SHORTEST_CHORE_SECONDS, _LONGEST_CHORE_SECONDS = 20, 5 * MINUTE
 
 
 class Window(NamedTuple):
@@ -44,6 +47,11 @@ class Window(NamedTuple):
         thinking_ends = sealing_ends + min(round_seconds // 6, MINUTE)
         return cls(thinking_ends + min(round_seconds // 3, 2 * MINUTE), thinking_ends, sealing_ends)
 
+    @property
+    def last_try(self) -> int:
+        """Until then a feed that fails is asked again. After it, the round is given up for want of a price."""
+        return (self.opens + self.thinking_ends) // 2
+
 
 class Audience(Protocol):
     def progress(self, battle: Battle, names: list[str]) -> None:
@@ -58,7 +66,8 @@ class Runner:
         battle, settings = venue.battle, plan.settings
         retiring = battle.status != ACTIVE
         self._alerts = Alerts(venue.store, battle.id)
-        voice = BrainSettings() if retiring else settings.announcer
+        # One announcer's model to a battle, or each process would pay for the same remark.
+        voice = settings.announcer if roles.keeper and not retiring else BrainSettings()
         model = build_model(voice, StoredCalls(venue.store, None, ANNOUNCER), reuse=not battle.is_live)
         self._recorder = Recorder(venue, settings, Announcer(model))
         self._recorder.look()
@@ -69,22 +78,34 @@ class Runner:
             sender = venue.sender(roles.keeper) if roles.keeper else None
             self._keeper = Keeper(venue, Reporter(venue, market, roles.reporters), sender, self._alerts)
         if roles.allocator:
-            own = {vault for vault, one in books.accounts.items() if one.agent.trader == roles.allocator.address}
-            own |= {seat.agent.vault for seat in roles.seats}
+            # By name as well as by key, since anyone can launch a vault that names the operator's key.
+            launched = [account.agent for account in books.accounts.values()]
+            named = (find_agent(launched, agent.name, roles.allocator.address) for agent in settings.agents)
+            own = {agent.vault for agent in (*named, *(seat.agent for seat in roles.seats)) if agent}
             self._allocator = Allocator(venue, venue.sender(roles.allocator), books, settings.arena.listed, own)
-        self._checked_round = -1
+        self._setbacks, self._balances_read_at = Setbacks(), 0.0
+        self._chores_end_at: float | None = None
 
     def step(self, interrupted: Callable[[], bool]) -> bool:
         """True once the battle has ended."""
+        self._chores_end_at = None
+        try:
+            return self._step(interrupted)
+        finally:
+            self._alerts.deliver()
+
+    def _step(self, interrupted: Callable[[], bool]) -> bool:
         venue, recorder = self._venue, self._recorder
         battle, now = venue.refresh(), venue.read_clock()
         current = battle.grid.round_at(now)
         if battle.status == battles.ENDING:
             self._wind_down(current)
         if not battle.is_local:
-            self._check_keys(current)
+            self._alerts.refresh()
+            self._check_keys(now)
         if self._keeper:
-            self._keeper.catch_up(max(recorder.books.boundary + 1, battle.first_round))
+            with self._chore("marking and settling"):
+                self._keeper.catch_up(max(recorder.books.boundary + 1, battle.first_round))
         if recorder.catch_up(interrupted).halted and battle.status == ACTIVE:
             log.error("the market has been halted, so the battle ends; depositors can leave at the last price")
             self._wind_down(current)
@@ -93,12 +114,11 @@ class Runner:
         battle = venue.battle
         ended = battle.last_round is not None and battle.settled_round >= battle.last_round
         self._audience.progress(battle, [member.name for member in self._team.members])
-        if ended:
+        if ended and battle.status != ENDED:
             with self._store.write() as db:
                 battles.end(db, battle.id)
-        elif battle.first_round <= current + 1 <= (battle.last_round or current + 1):
+        elif not ended and battle.first_round <= current + 1 <= (battle.last_round or current + 1):
             self._play(current, venue.now() if battle.is_live else battle.grid.boundary(current))
-        self._alerts.deliver()
         return ended
 
     def review(self) -> None:
@@ -117,10 +137,13 @@ class Runner:
             self._team.play(current + 1, int(now), VIRTUAL_THINK_SECONDS, None)
         elif window.sealing_ends < seconds_left <= window.opens:
             think_seconds = max(seconds_left - window.thinking_ends, (seconds_left - window.sealing_ends) / 2)
-            self._team.play(current + 1, int(now), think_seconds, time.time() + seconds_left)
+            if seconds_left <= window.last_try or self._team.has_prices(current + 1):
+                self._team.play(current + 1, int(now), think_seconds, time.time() + seconds_left)
         if books.boundary == current:
             if self._allocator and battle.status == ACTIVE:
-                self._allocator.rebalance(books)
+                self._chores_end_at = None
+                with self._chore("rebalancing"):
+                    self._allocator.rebalance(books)
             if battle.is_live:
                 self._show_pending(current)
 
@@ -139,16 +162,35 @@ class Runner:
                 battles.change(db, battle.id, status=battles.ENDING, last_round=last_round)
         self._venue.refresh()
 
-    def _check_keys(self, current: int) -> None:
-        self._venue.recover()
-        if current == self._checked_round:
+    @contextmanager
+    def _chore(self, job: str) -> Iterator[None]:
+        """On a public chain, work that must cost no decision: it may fail, and it stops waiting when one is due."""
+        battle, now = self._venue.battle, self._venue.now()
+        if battle.is_local:
+            yield
             return
-        node = self._venue.arena.node
-        for key in self._roles.sending_keys():
-            balance = node.balance(key.address)
-            low = f"only {balance / WAD:.4g} of the gas coin is left" if balance < node.policy.low_balance_wei else None
-            self._alerts.report(Kind.LOW_GAS, key.address, current, low)
-        self._checked_round = current
+        seconds: float = _LONGEST_CHORE_SECONDS
+        if self._team.members:
+            due = max(battle.grid.round_at(now), self._team.sealed_round) + 1
+            seconds = min(seconds, battle.grid.boundary(due) - Window.of(battle.round_seconds).opens - now)
+        # One allowance for all the chores of a step, or several stuck keys would add up to a missed round.
+        self._chores_end_at = self._chores_end_at or time.time() + max(seconds, _SHORTEST_CHORE_SECONDS)
+        with self._setbacks.apart(job), self._venue.arena.node.until(self._chores_end_at):
+            yield
+
+    def _check_keys(self, now: float) -> None:
+        """Watch each key's balance, finish what it left pending, and send again what a reorganisation undid."""
+        node, keys = self._venue.arena.node, self._roles.sending_keys()
+        if abs(now - self._balances_read_at) >= MINUTE:
+            for key in keys:
+                balance = node.balance(key.address)
+                is_low = balance < node.policy.low_balance_wei
+                problem = f"only {balance / WAD:.4g} of the gas coin is left" if is_low else None
+                self._alerts.report(Kind.LOW_GAS, key.address, self._venue.battle.grid.round_at(now), problem)
+            self._balances_read_at = now
+        for key in keys:
+            with self._chore(f"finishing the transactions of {key.address}"):
+                self._venue.sender(key).recover()
 
     def _show_pending(self, current: int) -> None:
         (deposit_usd, _), (redeem_shares, _) = self._venue.arena.index.read("batchesOf", current + 1)

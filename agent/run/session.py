@@ -1,5 +1,6 @@
 """Puts a run together: the battle, its chain, this process's roles and leases, and how long to play."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from agent.errors import MettleError
 from agent.home import Home
 from agent.market.base import Market
 from agent.run import lifecycle
+from agent.run.alerts import webhook_url
 from agent.run.loop import Loop
 from agent.run.roles import Roles, local_roles, public_roles
 from agent.run.runner import Audience, Runner, Window
@@ -24,6 +26,8 @@ from agent.store.database import Store
 from agent.store.leases import Lease, hold
 from agent.text import read_secret
 from agent.units import Mode
+
+log = logging.getLogger(__name__)
 
 DEFAULT_ROUNDS = {Mode.SIMULATED: 120, Mode.REPLAY: None, Mode.LIVE: 1}
 """With neither --rounds nor --loop. A replay plays all that its files hold."""
@@ -59,17 +63,32 @@ class Session(NamedTuple):
         def start_runner() -> Runner:
             return Runner(self.venue, self.plan, self.market, self.roles, audience)
 
-        return Loop(self.venue, self.lease, start_runner, pace).run()
+        battle_id = self.venue.battle.id
+        log.info("battle %d: started. %s", battle_id, " ".join(self.roles.notes))
+        try:
+            ended = Loop(self.venue, self.lease, start_runner, pace).run()
+        except MettleError as error:
+            log.info("battle %d: stopped by an error: %s", battle_id, error)  # The caller tells the terminal.
+            raise
+        log.info("battle %d: %s", battle_id, "ended" if ended else "stopped")
+        return ended
 
 
-def check_brains(plan: Plan) -> None:
-    """Find a missing key or class now, before there is a battle to be left unfinished. It calls nothing."""
-    for name, settings in [("announcer", plan.settings.announcer), *((a.name, a.brain) for a in plan.settings.agents)]:
+def check_brains(plan: Plan, roles: Roles | None = None) -> None:
+    """Find a missing key or class now, before there is a battle to be left unfinished. It calls nothing.
+
+    On a public chain a process needs only the brains that its `roles` use, so none until those are known.
+    """
+    webhook_url()
+    agents, announces = list(plan.settings.agents), True
+    if not plan.settings.network.is_local:
+        agents, announces = ([seat.settings for seat in roles.seats], bool(roles.keeper)) if roles else ([], False)
+    for name, settings in [("announcer", plan.settings.announcer)] * announces + [(a.name, a.brain) for a in agents]:
         try:
             build_brain(settings, "momentum", build_model(settings, MemoryCalls()))
         except MettleError as error:
             raise MettleError(f"{name}: {error}") from error
-    for agent in plan.settings.agents:
+    for agent in agents:
         if agent.mirror and agent.mirror.real_money:
             if plan.mode is not Mode.LIVE:
                 raise MettleError(f"{agent.name}: mirror.real_money needs live prices (--live)")
@@ -92,6 +111,8 @@ def open_session(
     if arena is None and options.roles:
         raise MettleError("--roles splits the work on a public chain; on the local chain one process does it all")
     roles = public_roles(plan, arena, options.roles, may_watch=bool(options.ending)) if arena else None
+    if roles and not options.ending:
+        check_brains(plan, roles)
     with ExitStack() as stack:
         lease = stack.enter_context(hold(store, roles.leases() if roles else [LOCAL_LEASE]))
         battle = lifecycle.join(store, plan, market, arena, ending=options.ending)
@@ -109,12 +130,14 @@ def _schedule(venue: Venue, plan: Plan, market: Market, options: Options) -> Non
     now = venue.read_clock()
     with venue.store.write() as db:
         battle = battles.get(db, venue.battle.id, lock=True)
-        first = battle.first_round
-        if battle.is_live and battle.heartbeat_at is None and not battles.agent_rows(db, battle.id):
+        first, unplayed = battle.first_round, battle.heartbeat_at is None
+        if battle.is_live and unplayed and not battles.agent_rows(db, battle.id):
             # The first round in which there is still time to think.
             first = battle.grid.round_at(now + Window.of(battle.round_seconds).thinking_ends + 1) + 1
             battles.change(db, battle.id, first_round=first, settled_round=first - 1, heartbeat_at=int(time.time()))
-        if battle.status == ACTIVE:
+        # With no word on its length, a process that joins a shared battle must not cut it short for the others.
+        joins = not (battle.is_local or unplayed or options.rounds or plan.settings.duration)
+        if battle.status == ACTIVE and not joins:
             last = _last_round(first, battle.last_round, plan, market, options, shared=not battle.is_local)
             battles.change(db, battle.id, last_round=last and max(last, battles.newest_decided_round(db, battle.id)))
     venue.refresh()

@@ -22,7 +22,7 @@ def rebuild(venue: Venue, settings: BattleSettings) -> None:
     if unplayed and not battle.is_local:
         # A home with no record of this arena takes in its whole history.
         pages = arena.fetch_pages([], 1, arena.fetch_status([]).latest_mark)
-        first = next((page.boundary for page in pages if page.state is not Boundary.PENDING), battle.first_round)
+        first = next((page.boundary for page in pages if page.state is Boundary.MARKED), battle.first_round)
         with venue.store.write() as db:
             battles.change(db, battle.id, first_round=first, settled_round=first - 1)
     recorder = Recorder(venue, settings)

@@ -45,11 +45,6 @@ class Venue:
             self._senders[account.address] = Sender(self.arena.node, self.journal, account)
         return self._senders[account.address]
 
-    def recover(self) -> None:
-        """Finish what each key left pending, and send again what a reorganisation undid."""
-        for sender in self._senders.values():
-            sender.recover()
-
     def read_clock(self) -> float:
         """The battle's time, from the chain. Between readings, `now` gives it for a live battle."""
         chain_time = self.arena.node.head().timestamp

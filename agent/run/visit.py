@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from agent.battle.plan import Flags, Plan, make_plan
+from agent.contracts.deployment import Deployment, load_deployment
 from agent.home import Home
 from agent.run import lifecycle
 from agent.run.session import find_arena, open_market
@@ -15,16 +17,25 @@ from agent.store.database import Store
 
 def stored_battle(home: Home, flags: Flags, battle_id: int | None = None) -> Battle | None:
     """The battle that these flags mean, if the home has it. None when they name a public chain that it has none on."""
-    names_public_chain = not make_plan(flags).settings.network.is_local
+    network = make_plan(flags).settings.network
     battle = None
     if home.has_store:
         with closing(Store(home.store_url)) as store, store.read() as db:
             battle = battles.get(db, battle_id) if battle_id else battles.newest(db)
-    if names_public_chain and (battle is None or battle.is_local):
-        return None
-    if battle is None:
+    if battle is None and (battle_id or network.is_local):
         raise battles.no_battle(battle_id)
+    if (
+        battle
+        and not (battle_id or network.is_local)
+        and (battle.is_local or _is_elsewhere(battle, network.deployment))
+    ):
+        return None
     return battle
+
+
+def _is_elsewhere(battle: Battle, deployment: Path) -> bool:
+    """Whether the file now describes another arena than the battle's."""
+    return deployment.exists() and load_deployment(deployment) != Deployment.model_validate(battle.deployment)
 
 
 @contextmanager
