@@ -1,6 +1,6 @@
 """The vaults and the index on the ledger, funded and rebalanced as on a local chain."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -28,16 +28,15 @@ class PaperArena:
         self._share_prices = dict.fromkeys(rails, WAD)
         self._settings, self._gates, self._rule = settings, Gates(settings.min_epochs, settings.min_score), rule
 
-    def cross(self, prices: Prices, state: Boundary, sealed: Sequence[Legs | None]) -> list[Crossing]:
-        """Settle the next boundary. `sealed` holds each vault's decision for the round that it opens."""
+    def cross(self, prices: Prices, state: Boundary, sealed: Mapping[str, Legs]) -> list[Crossing]:
+        """Settle the next boundary. `sealed` holds, by name, the decisions for the round that it opens."""
         boundary = self.boundary = self.boundary + 1
         holdings, share_prices = self.index.holdings, self._share_prices
         capital_usd = self._settings.capital_usd * WAD - STAKE_USD if boundary == 1 else 0
-        crossings: list[Crossing] = []
-        fills = {}
+        crossings, fills = [], {}
         for name, vault in self.vaults.items():
-            holding, decision = holdings.get(name), sealed[len(crossings)]
-            if holding and (holding.allocating_usd or holding.recalling_shares):
+            decision = sealed.get(name)
+            if name in holdings and ((holding := holdings[name]).allocating_usd or holding.recalling_shares):
                 flows = holding.allocating_usd, holding.recalling_shares
                 crossing = vault.cross(boundary, prices, decision, *flows, state)
                 fills[name] = crossing.minted_shares, crossing.paid_usd
@@ -51,11 +50,10 @@ class PaperArena:
 
     def rebalance(self) -> None:
         """`recall`, then `allocate`, for the next boundary."""
-        index, rule, prices, weights, strong = self.index, self._rule, self._share_prices, {}, False
+        index, rule, prices, weights = self.index, self._rule, self._share_prices, {}
         for name, vault in self.vaults.items():
-            weight = weights[name] = rule(vault.evidence, self.boundary, self._gates, prices[name])[0]
-            strong = strong or weight > BAND
-        if strong or index.holdings:
+            weights[name] = rule(vault.evidence, self.boundary, self._gates, prices[name])[0]
+        if index.holdings or max(weights.values()) > BAND:
             candidates = shortlist(self.vaults, index.holdings, weights)
             if len(candidates) > 1:
                 candidates.sort(key=self._addresses.__getitem__)

@@ -12,7 +12,7 @@ from agent.backtest.track import FOLD_ROUNDS, Track
 from agent.battle import board
 from agent.battle.contestant import Entrant, decide_round
 from agent.decision import SEALABLE, Legs, Proposal, Source, Status
-from agent.ledger import Boundary, Prices
+from agent.ledger import Boundary, Prices, Vault
 from agent.ledger.index import judge
 from agent.market.base import Market
 from agent.review import Public, ReviewStatus
@@ -37,12 +37,11 @@ class Sample(NamedTuple):
 
 
 class Player:
-    def __init__(self, entrant: Entrant, slot: int) -> None:
+    def __init__(self, entrant: Entrant, slot: int, vault: Vault) -> None:
         self.contestant, self.calls, self.archive = entrant
-        name, settings, brain = self.contestant.name, self.contestant.settings, self.contestant.brain
-        words = {"strategy": settings.strategy, "source": brain.source.value, "brain": brain.label}
-        self.track = Track(board.new_row(name, "agent", slot, 1, settings.rails, **words))
-        self.twin = Track(board.new_row(board.twin_name(name), "twin", slot, 1, settings.rails, twin_of=name, **words))
+        name, learner = self.contestant.name, self.contestant.learner
+        self.track = Track(board.new_row(name, "agent", slot, 1, vault.rails), vault)
+        self.twin = learner and Track(board.new_row(board.twin_name(name), "twin", slot, 1, vault.rails), learner.twin)
         self.holds = 0
         """The rounds in which its brain was not asked."""
         self.failures: Counter[Status] = Counter()
@@ -61,26 +60,28 @@ class Player:
         if self.contestant.brain.source is Source.MODEL:
             row["model_rounds"] = self.contestant.newest_round - self.holds - self.failures.total()
         row["versions"] = learner.versions_tried if learner else 1
-        self.track.fold()
-        self.twin.fold()
-        return [self.track, self.twin] if learner else [self.track]
+        tracks = [self.track, self.twin] if self.twin else [self.track]
+        for track in tracks:
+            track.fold()
+        return tracks
 
 
 class Game:
     def __init__(
         self, entrants: Sequence[Entrant], market: Market, settings: ArenaSettings, rounds: int, rule: Rule = judge
     ) -> None:
-        self.market, self.settings, self.rounds = market, settings, rounds
-        self.players = [Player(entrant, slot) for slot, entrant in enumerate(entrants)]
-        self._contestants = [player.contestant for player in self.players]
-        self._learners = [(player, learner) for player in self.players if (learner := player.contestant.learner)]
+        self.market, self.rounds = market, rounds
+        self._contestants = [entrant.contestant for entrant in entrants]
         rails = {contestant.name: contestant.settings.rails for contestant in self._contestants}
         self.arena = PaperArena(rails, market.grid, settings, rule)
+        vaults = self.arena.vaults
+        self.players = [Player(each, slot, vaults[each.contestant.name]) for slot, each in enumerate(entrants)]
+        self._learners = [(player, learner) for player in self.players if (learner := player.contestant.learner)]
         self.samples: list[Sample] = []
         self.skipped = 0
         self._grid = market.grid
         self._stride = ceil(rounds / SAMPLES)
-        self._sealed: deque[list[Legs | None]] = deque()
+        self._sealed: deque[dict[str, Legs]] = deque()
         self._taunts: list[tuple[int, str, str]] = []
 
     def play(self) -> Iterator[int]:
@@ -101,29 +102,29 @@ class Game:
         for player, learner in self._learners:
             if learner.poll(current, now, self._public):
                 self._read_archive(player)
-        sealed: list[Legs | None] = []
-        for proposal, verdict in decide_round(self._contestants, self.market, current + 1, now, THINK_SECONDS):
-            if verdict.status in SEALABLE:
-                if proposal is None:
-                    players[len(sealed)].holds += 1
-                sealed.append(verdict.legs)
-            else:
-                players[len(sealed)].fail(current + 1, verdict.status, proposal)
-                sealed.append(None)
+        sealed = {}
+        decisions = decide_round(self._contestants, self.market, current + 1, now, THINK_SECONDS)
+        for place, decision in enumerate(decisions):
+            player, verdict = players[place], decision.verdict
+            if verdict.status not in SEALABLE:
+                player.fail(current + 1, verdict.status, decision.proposal)
+                continue
+            sealed[player.contestant.name] = verdict.legs
+            if decision.proposal is None:
+                player.holds += 1
         self._sealed.append(sealed)
 
     def _cross(self, boundary: int, prices: Prices, state: Boundary) -> None:
         arena, players = self.arena, self.players
-        crossings = arena.cross(prices, state, self._sealed.popleft() if self._sealed else [None] * len(players))
+        crossings = arena.cross(prices, state, self._sealed.popleft() if self._sealed else {})
         for place, player in enumerate(players):
             crossing, contestant = crossings[place], player.contestant
-            player.track.crossings.append(crossing)
+            if player.twin and contestant.learner:
+                ended = board.round_result(boundary - 1, player.track.newest, crossing) if boundary > 1 else None
+                player.twin.add(contestant.learner.cross(boundary, prices, state, ended))
+            player.track.add(crossing)
             if crossing.legs != contestant.tactics.position:
                 contestant.holds(boundary, crossing.legs)
-        for player, learner in self._learners:
-            own = player.track.crossings
-            ended = board.round_result(boundary - 1, own[-2], own[-1]) if boundary > 1 else None
-            player.twin.crossings.append(learner.cross(boundary, prices, state, ended))
         if state is _SKIPPED:
             self.skipped += 1
         if (boundary - 1) % self._stride == 0 or boundary > self.rounds:
@@ -144,5 +145,5 @@ class Game:
     def _public(self) -> Public:
         tracks = [player.track for player in self.players]
         for track in tracks:
-            track.row["share_price"] = track.crossings[-1].share_price
+            track.row["share_price"] = track.newest.share_price
         return board.public_view([track.row for track in tracks], [(name, text) for _, name, text in self._taunts])

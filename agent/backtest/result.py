@@ -12,12 +12,11 @@ from agent.battle.board import Row, new_row
 from agent.battle.contestant import roster_notes
 from agent.battle.plan import Plan
 from agent.decision import Status
-from agent.ledger import Rails
 from agent.ledger.vault import MAX_SHARE_PRICE
 from agent.market.base import Market
 from agent.market.series import Floats
 from agent.settings.battle import BattleSettings
-from agent.stats import BASELINES, Standing, board
+from agent.stats import Standing, board
 from agent.units import WAD, Grid, Mode, format_duration, iso
 
 
@@ -68,10 +67,13 @@ def conclude(plan: Plan, game: Game) -> Result:
 def _play_baselines(settings: BattleSettings, market: Market, rounds: int) -> list[Track]:
     terms = market.grid, settings.arena.fee_bps, settings.arena.capital_usd * WAD, market.assets
     baselines = Baselines.start(*terms, settings.market, settings.seed)
-    tracks = {name: Track(new_row(name, "baseline", slot, 1, Rails())) for slot, name in enumerate(BASELINES)}
+    tracks = {
+        name: Track(new_row(name, "baseline", slot, 1, vault.rails), vault)
+        for slot, (name, vault) in enumerate(baselines.vaults.items())
+    }
     for boundary, prices, state, _ in settlements(market, rounds + 1):
         for name, crossing in baselines.cross(boundary, baselines.with_basket(prices), state).items():
-            tracks[name].crossings.append(crossing)
+            tracks[name].add(crossing)
         if boundary % FOLD_ROUNDS == 0 or boundary > rounds:
             for track in tracks.values():
                 track.fold()

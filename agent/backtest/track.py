@@ -5,7 +5,8 @@ from operator import mul, sub
 import numpy as np
 
 from agent.battle.board import Row
-from agent.ledger import Crossing
+from agent.decision import Legs
+from agent.ledger import Crossing, Vault
 from agent.market.series import Floats
 from agent.stats import Tally
 from agent.units import WAD
@@ -15,32 +16,40 @@ FOLD_ROUNDS = 256
 
 
 class Track:
-    """Append each boundary's crossing to `crossings`. `fold` does what `board.advance` does, for many at once."""
+    """`add` each of the vault's crossings. `fold` then does what `board.advance` does, for many at once."""
 
-    def __init__(self, row: Row) -> None:
-        self.row = row
-        self.crossings: list[Crossing] = []
-        """Those since the last fold, and the one before them."""
+    def __init__(self, row: Row, vault: Vault) -> None:
+        self.row, self._vault = row, vault
+        self.newest = Crossing()
         self._curve: list[Floats] = []
+        # Columns, since thousands of waiting tuples would keep the garbage collector busy.
+        self._share_prices: list[int] = []
+        self._supplies: list[int] = []
+        self._legs: list[Legs] = []
+        self._turnover_bps: list[int] = []
+
+    def add(self, crossing: Crossing) -> None:
+        self.newest = crossing
+        self._share_prices.append(crossing.share_price)
+        self._supplies.append(crossing.supply)
+        self._legs.append(crossing.legs)
+        self._turnover_bps.append(crossing.turnover_bps)
 
     def fold(self) -> None:
-        row, crossings = self.row, self.crossings
-        if len(crossings) < 2:
+        row, share_prices, evidence = self.row, self._share_prices, self._vault.evidence
+        if len(share_prices) < 2:
             return
-        share_prices, supplies, legs, closed, _, _, _, turnover_bps, _ = zip(*crossings, strict=True)
-        del crossings[:-1]
         curve = np.array(share_prices, np.float64) / WAD
-        returns = np.divide(np.diff(curve), curve[:-1], out=np.zeros(len(curve) - 1), where=curve[:-1] > 0)
-        sizes = {position: sum(leg.size_bps for leg in position) for position in set(legs)}
-        invested_bps = [sizes[position] for position in legs[:-1]]
-        tally = Tally.from_json(row["tally"]).extended(returns.tolist(), turnover_bps[:-1], invested_bps)
-        scores = [epoch.score for epoch in closed[1:] if epoch and epoch.score is not None]
-        row.update(share_price=share_prices[-1], shares=supplies[-1], tally=tally.to_json())
-        row.update(rounds=tally.rounds, settled_round=tally.rounds)
-        row["pnl_usd"] += sum(map(mul, supplies, map(sub, share_prices[1:], share_prices))) // WAD
-        row["scored_rounds"] += len(scores)
-        row["score_sum"] += sum(scores)
         self._curve.append(curve[1:] if self._curve else curve)
+        returns = np.divide(np.diff(curve), curve[:-1], out=np.zeros(len(curve) - 1), where=curve[:-1] > 0)
+        sizes = {legs: sum(leg.size_bps for leg in legs) for legs in set(self._legs)}
+        invested_bps = [sizes[legs] for legs in self._legs[:-1]]
+        tally = Tally.from_json(row["tally"]).extended(returns.tolist(), self._turnover_bps[:-1], invested_bps)
+        row.update(share_price=self.newest.share_price, shares=self.newest.supply, tally=tally.to_json())
+        row.update(rounds=tally.rounds, scored_rounds=evidence.decided, score_sum=evidence.score_sum)
+        row["pnl_usd"] += sum(map(mul, self._supplies, map(sub, share_prices[1:], share_prices))) // WAD
+        for column in (share_prices, self._supplies, self._legs, self._turnover_bps):
+            del column[:-1]  # The newest crossing opens the next round.
 
     def curve(self) -> Floats:
         """Its share price at each boundary folded so far, from the first."""

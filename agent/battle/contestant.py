@@ -1,6 +1,7 @@
 """One agent at play: its brain, its risk and its learner. It knows neither the chain nor the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from agent.brain.base import Brain, Model, Profile, Situation
@@ -30,6 +31,7 @@ class Table(NamedTuple):
     market: Market
     fee_bps: int
     capital_usd: int
+    shows_rationales: bool = True
 
 
 class Decision(NamedTuple):
@@ -122,7 +124,8 @@ def field_contestants(roster: Sequence[AgentSettings], table: Table, store: "Sto
 
 
 def enter(settings: AgentSettings, table: Table, model: Model | None, calls: CallLog) -> Entrant:
-    brain, archive = build_brain(settings.brain, settings.strategy, model), MemoryArchive()
+    brain = build_brain(settings.brain, settings.strategy, model, explains=table.shows_rationales)
+    archive = MemoryArchive()
     return Entrant(Contestant(settings, table, settings.rails, brain, model, archive), calls, archive)
 
 
@@ -130,18 +133,12 @@ def decide_round(
     contestants: Sequence[Contestant], market: Market, round_: int, now: int, timeout_seconds: float
 ) -> list[Decision]:
     """Market, brain, risk. All brains think at once, and one's failure is its own."""
-    due = [contestant for contestant in contestants if contestant.is_due(round_)]
+    due = [contestant.is_due(round_) for contestant in contestants]
     try:
-        snapshot = market.snapshot(round_) if due else {}
+        snapshot = market.snapshot(round_) if any(due) else {}
     except NoPriceError as error:
-        proposals = [Proposal((), 0.0, str(error), Status.NO_PRICE)] * len(due)
+        answers: Iterator[Proposal] = repeat(Proposal((), 0.0, str(error), Status.NO_PRICE))
     else:
-        proposals = think([(each.brain, each.situation(round_, snapshot, now, timeout_seconds)) for each in due])
-    decisions, answered = [], 0
-    for contestant in contestants:
-        if answered < len(due) and contestant is due[answered]:
-            decisions.append(contestant.conclude(round_, proposals[answered]))
-            answered += 1
-        else:
-            decisions.append(contestant.conclude(round_, None))
-    return decisions
+        asked = compress(contestants, due)
+        answers = iter(think([(each.brain, each.situation(round_, snapshot, now, timeout_seconds)) for each in asked]))
+    return [each.conclude(round_, next(answers) if due[place] else None) for place, each in enumerate(contestants)]

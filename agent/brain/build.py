@@ -27,11 +27,12 @@ def build_model(settings: BrainSettings, log: CallLog, *, reuse: bool = False) -
     return MeteredModel(settings, provider.send, log, reuse=reuse)
 
 
-def build_brain(settings: BrainSettings, strategy: str, model: Model | None) -> Brain:
+def build_brain(settings: BrainSettings, strategy: str, model: Model | None, *, explains: bool = True) -> Brain:
+    """Without `explains`, a rule gives no rationale."""
     if settings.import_path is not None:
         return CustomBrain(settings.import_path)
     if not settings.uses_model:
-        return RuleBrain(strategy)
+        return RuleBrain(strategy, explains=explains)
     if model is None:
         raise ValueError(f"provider {settings.provider} needs the model from build_model")
     return ModelBrain(model)

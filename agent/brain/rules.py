@@ -10,12 +10,13 @@ from math import sqrt
 from typing import NamedTuple
 
 from agent.brain.base import Situation
-from agent.decision import MAX_LEGS, Leg, Legs, Proposal, Source
+from agent.decision import MAX_LEGS, Leg, Proposal, Source
 from agent.market.base import AssetView
 from agent.units import BPS, DAY
 
 HOME = {"momentum": "mETH", "breakout": "fBTC", "volatility": "MNT", "steady": "USDY", "mean-reversion": "MI4"}
 
+_CASH = Proposal((), 0.0, "")
 _CALM_DAILY_VOLATILITY = 0.025
 _INCUMBENT_BONUS = 0.5
 """The score by which an asset must lead a held one to pass it in the ranking."""
@@ -118,27 +119,31 @@ class RuleBrain:
 
     source = Source.RULE
 
-    def __init__(self, strategy: str) -> None:
+    def __init__(self, strategy: str, *, explains: bool = True) -> None:
+        """Writing a rationale takes longer than deciding, so a backtest, which shows none, does without."""
         self.label = f"rules:{strategy}"
-        self._strategy = _STRATEGIES[strategy]
+        self._strategy, self._explains = _STRATEGIES[strategy], explains
 
     def decide(self, situation: Situation) -> Proposal:
-        home, held = situation.profile.home, dict(situation.position)
+        profile = situation.profile
+        home, market = profile.home, situation.market
         # A move smaller than the fee is never a signal, however quiet the market.
-        least_noise = (situation.profile.fee_bps or 1) / BPS
-        if home is None or home not in situation.market:
-            return self._rank(situation, held, least_noise)
-        view = situation.market[home]
-        score, wanted = self._judge(view, home in held, least_noise)
-        reason = self._reason(home, view, home in held, wanted)
-        if not wanted:
-            return Proposal((), 0.0, reason)
-        conviction, size_bps = self._step(score, held.get(home, 0))
-        return Proposal((Leg(home, size_bps),), conviction, reason)
+        least_noise = (profile.fee_bps or 1) / BPS
+        if home is None or home not in market:
+            return self._rank(situation, dict(situation.position), least_noise)
+        view, held_bps = market[home], 0
+        for asset, size_bps in situation.position:
+            if asset == home:
+                held_bps = size_bps
+        score, wanted = self._judge(view, held_bps > 0, least_noise)
+        proposal = _proposal(self._step(score, held_bps), (home,)) if wanted else _CASH
+        if not self._explains:
+            return proposal
+        return Proposal(proposal.legs, proposal.conviction, self._reason(home, view, held_bps > 0, wanted))
 
     def _judge(self, view: AssetView, held: bool, least_noise: float) -> tuple[float, bool]:
-        strategy = self._strategy
-        score = strategy.score(view, max(_own_noise(view), least_noise))
+        strategy, noise = self._strategy, _own_noise(view)
+        score = strategy.score(view, least_noise if noise < least_noise else noise)
         return score, score > (strategy.leave if held else strategy.enter)
 
     def _reason(self, asset: str, view: AssetView, held: bool, wanted: bool) -> str:
@@ -159,19 +164,21 @@ class RuleBrain:
             return Proposal((), 0.0, "No traded asset has a price.")
         ranking.sort(reverse=True)
         chosen = [entry for entry in ranking[:MAX_LEGS] if entry[0]]
-        if not chosen:
-            _, _, _, asset, view = ranking[0]
-            return Proposal((), 0.0, f"Nothing to hold. The nearest: {self._reason(asset, view, asset in held, False)}")
-        _, _, scores, assets, _ = zip(*chosen, strict=True)
-        reasons = [self._reason(asset, view, asset in held, True) for _, _, _, asset, view in chosen]
-        conviction, size_bps = self._step(max(scores), sum(held.values()))
-        return Proposal(_shared(size_bps, assets), conviction, " ".join(reasons))
+        proposal = _CASH
+        if chosen:
+            _, _, scores, assets, _ = zip(*chosen, strict=True)
+            proposal = _proposal(self._step(max(scores), sum(held.values())), assets)
+        if not self._explains:
+            return proposal
+        named = chosen or ranking[:1]
+        reasons = " ".join(self._reason(asset, view, asset in held, wanted) for wanted, _, _, asset, view in named)
+        return proposal._replace(rationale=reasons if chosen else f"Nothing to hold. The nearest: {reasons}")
 
 
 @lru_cache(maxsize=4_096)
-def _shared(size_bps: int, assets: tuple[str, ...]) -> Legs:
+def _proposal(step: _Step, assets: tuple[str, ...]) -> Proposal:
     """Share a size by rank: 4 to 3 to 2 to 1 among four. The first takes what rounding leaves."""
     count = len(assets)
-    sizes = [size_bps * 2 * (count - rank) // (count * (count + 1)) for rank in range(count)]
-    sizes[0] += size_bps - sum(sizes)
-    return tuple(map(Leg, assets, sizes))
+    sizes = [step.size_bps * 2 * (count - rank) // (count * (count + 1)) for rank in range(count)]
+    sizes[0] += step.size_bps - sum(sizes)
+    return Proposal(tuple(map(Leg, assets, sizes)), step.conviction, "")

@@ -8,11 +8,21 @@ from agent.brain.answer import describe, failure
 from agent.brain.base import Brain, Situation
 from agent.decision import Proposal, Source, Status
 
+_RULE = Source.RULE
+
 
 def think(jobs: Sequence[tuple[Brain, Situation]]) -> list[Proposal]:
     """One proposal for each job, in order. A brain that is slow or crashes loses its own round and no more."""
-    threads = [None if brain.source is Source.RULE else _Thought(brain, situation) for brain, situation in jobs]
-    return [_decide(*job) if thread is None else thread.result() for job, thread in zip(jobs, threads, strict=True)]
+    proposals: list[Proposal] = []
+    thoughts = []
+    for place, (brain, situation) in enumerate(jobs):
+        if brain.source is _RULE:
+            proposals.append(_decide(brain, situation))
+        else:
+            thoughts.append((place, _Thought(brain, situation)))
+    for place, thought in thoughts:
+        proposals.insert(place, thought.result())
+    return proposals
 
 
 def _decide(brain: Brain, situation: Situation) -> Proposal:

@@ -58,7 +58,8 @@ class Evidence:
             self.s, self.q = self.at(boundary - 1)
         x = return_wad if return_wad < MAX_RETURN else MAX_RETURN
         square = x and x * x // WAD
-        self.s = divide(self.s * DECAY, WAD) + x
+        s = self.s
+        self.s = x + s * DECAY // WAD if s >= 0 else x - -s * DECAY // WAD  # `divide`, less the cost of a call
         self.q = self.q * DECAY_SQUARED // WAD + (square if square > self.floor_squared else self.floor_squared)
         self.through = boundary
 

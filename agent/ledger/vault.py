@@ -77,7 +77,7 @@ _new = tuple.__new__
 
 
 def return_between(opening_price: int, closing_price: int) -> int:
-    return closing_price * WAD // opening_price - WAD if opening_price and opening_price != closing_price else 0
+    return closing_price * WAD // opening_price - WAD if opening_price else 0
 
 
 def score_of(return_wad: int) -> int:
@@ -170,7 +170,7 @@ class Vault:
         return _new(Crossing, (share_price, self.supply, wanted, closed, outcome, minted, paid, turnover, fee))
 
     def _close(self, boundary: int, share_price: int) -> Epoch:
-        return_wad = return_between(self.open_price, share_price)
+        return_wad = 0 if share_price == self.open_price else return_between(self.open_price, share_price)
         evidence = self.evidence
         evidence.add(boundary, return_wad)
         score = None
@@ -185,7 +185,7 @@ class Vault:
         return closed
 
     def _start(self, boundary: int, share_price: int, decision: Legs | None) -> Outcome:
-        day = self.grid.boundary(boundary) // DAY
+        day = (self.grid.genesis + boundary * self.grid.round_seconds) // DAY
         tripped = (
             share_price < self.day_open_price
             and (day == self.day or bool(self.legs))

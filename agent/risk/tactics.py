@@ -35,7 +35,7 @@ class Tactics:
 
     def due(self, round_: int) -> bool:
         elapsed_ms = (round_ - self.decided_round) * self.round_seconds * 1000
-        return elapsed_ms >= self.params.interval_ms or not self.decided_round
+        return not self.decided_round or elapsed_ms >= self.params.interval_ms
 
     def hold(self) -> Verdict:
         return Verdict(self.position, Status.HELD)
@@ -44,8 +44,7 @@ class Tactics:
         """Check a proposal and take its legs as the position. After a failure the agent is due again at once."""
         params = self.params
         cooling = self.cooling(round_) if params.cooldown_hours else ()
-        legs, conviction, _, status, _ = proposal
-        question = (legs, conviction, status, params, cooling)
+        question = (proposal.legs, proposal.conviction, proposal.status, params, cooling)
         last_question, verdict = self._checked
         if question != last_question:
             limits = Limits(self.assets, self.max_leg_bps, params.max_positions, params.trade_amount)

@@ -42,7 +42,7 @@ def play_year(sharpes, seed, rule=judge):
     returns = np.array([skilled(rng, sharpe, ROUNDS_A_YEAR + 1) for sharpe in sharpes])
     marks = (np.cumprod(1 + returns, axis=1) * PRICE_SCALE).astype(np.int64).T.tolist()
     arena = PaperArena(dict.fromkeys(names, Rails()), Grid(0, ROUND_SECONDS), ArenaSettings(fee_bps=0), rule)
-    sealed, shares = [(Leg(name, BPS),) for name in names], []
+    sealed, shares = {name: (Leg(name, BPS),) for name in names}, []
     for mark in marks:
         arena.rebalance()
         arena.cross(dict(zip(names, mark, strict=True)), Boundary.MARKED, sealed)
