@@ -176,6 +176,9 @@ contract AllocationController is AsyncVault, Ownable2Step {
         Evidence memory evidence = vault.evidence();
         if (evidence.decided < minEpochs || evidence.scoreSum < minScore * evidence.decided) return 0;
         if (evidence.lastPositionRound == 0 || round > evidence.lastPositionRound + ACTIVITY_ROUNDS) return 0;
+        // Plain returns flatter wild swings: +20% then -17% sums to a gain and compounds to a loss. Compounding costs
+        // about `q`, so a record must earn more than that. This binds only where `q` is over 1.
+        if (evidence.s <= SafeCast.toInt256(evidence.q)) return 0;
         int256 excess = evidence.strength(round, _floorSquared) - 1e18;
         return excess <= 0 ? 0 : Math.min(MAX_WEIGHT * SafeCast.toUint256(excess) / WAD, MAX_WEIGHT);
     }

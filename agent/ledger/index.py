@@ -31,6 +31,7 @@ class Standing(StrEnum):
     LOW_SCORE = "average score too low"
     INACTIVE = "no recent position"
     WEAK_EVIDENCE = "evidence under the threshold"
+    TOO_WILD = "swings outweigh its gains"
 
 
 def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int = WAD) -> tuple[int, Standing]:
@@ -46,6 +47,8 @@ def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int = WAD)
     strength = evidence.strength(round_) if evidence.s > 0 else 0
     if strength <= WAD:
         return 0, Standing.WEAK_EVIDENCE
+    if evidence.s <= evidence.q:
+        return 0, Standing.TOO_WILD
     return min(MAX_WEIGHT * (strength - WAD) // WAD, MAX_WEIGHT), Standing.QUALIFIED
 
 

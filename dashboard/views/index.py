@@ -73,5 +73,9 @@ def _shortfall(vault: Row, books: Row) -> str:
             return f"Its average score is under the {books['min_score']} required."
         case Standing.INACTIVE:
             return f"It has held no position in the last {ACTIVITY_ROUNDS} rounds."
+        case Standing.TOO_WILD:
+            return "Its swings are so large that they compound to less than they seem to gain."
+        case Standing.RUINED:
+            return "Its share price is under a billionth of its first."
         case _:
             return "Its evidence is under the threshold."

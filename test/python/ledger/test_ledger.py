@@ -86,6 +86,7 @@ def test_the_weight_follows_the_formula_and_idle_rounds_count_as_zero():
         (record([0.01] * 30, score_sum=49 * 30 - 1), 31, (0, Standing.LOW_SCORE)),
         (record([0.01] * 30), 211, (0, Standing.INACTIVE)),
         (record([-0.0099] * 100), 101, (0, Standing.WEAK_EVIDENCE)),
+        (record([0.2, -0.17] * 200), 401, (0, Standing.TOO_WILD)),
         (record([0.00002] * 2_000), 2_001, (0, Standing.WEAK_EVIDENCE)),
     ],
 )

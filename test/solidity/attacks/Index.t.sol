@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 pragma solidity 0.8.30;
 
+import {Evidence} from "../../../src/libraries/Evidence.sol";
 import {StrategyVault} from "../../../src/StrategyVault.sol";
 import {UnitTest} from "../utils/UnitTest.sol";
 
@@ -33,6 +34,16 @@ contract IndexAttacksTest is UnitTest {
         }
         assertGe(_meanScore(), 50, "the mean score hides the loss");
         assertLt(_vault.sharePrice(), 0.00001e18);
+    }
+
+    function test_VaultWhoseSwingsSumToAGainButCompoundToALoss_DrawsNothing() public {
+        for (uint256 i; i < 400; ++i) {
+            _play(i % 2 == 0 ? int256(2_000) : -1_700);
+        }
+        Evidence memory evidence = _vault.evidence();
+        assertGt(evidence.strength(market.currentRound(), 0), 1.5e18, "the formula alone would fund it");
+        assertLt(_vault.sharePrice(), 0.5e18);
+        assertFalse(_allocate());
     }
 
     function test_TenDustVaultsInTheYieldLine_DrawNothing() public {
