@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from eth_account.signers.local import LocalAccount
 
-from agent.chain.errors import NodeError, RefusedError, StuckError
+from agent.chain.errors import NodeError, RefusedError, StuckError, UnconfirmedError
 from agent.chain.messages import Block, Inclusion
 from agent.chain.node import Node
 from agent.chain.signing import Fees, Unsigned, in_gwei
@@ -67,7 +67,8 @@ class Courier:
                 break
             self._node.pause(max(0, min(pause_seconds, deadline - time.time())))
             inclusion, quiet_polls = None, quiet_polls + 1
-        raise StuckError(f"{attempts[-1].intent} ({attempts[-1].tx_hash}) is not confirmed: {self._obstacle}")
+        error = StuckError if inclusion is None else UnconfirmedError
+        raise error(f"{attempts[-1].intent} ({attempts[-1].tx_hash}) is not confirmed: {self._obstacle}")
 
     def find(self, attempts: list[Entry], look_up: Callable[[str], Inclusion | None]) -> Inclusion | None:
         """A receipt from a block that is no longer in the chain, which nodes do serve, is no receipt."""

@@ -35,3 +35,7 @@ class TooMuchGasError(MettleError):
 
 class StuckError(MettleError):
     """A transaction was not confirmed in time. If it was signed, it stays in the journal and is finished later."""
+
+
+class UnconfirmedError(StuckError):
+    """The wait ended with the transaction in a block, and only its confirmations to come."""

@@ -16,6 +16,7 @@ from agent.chain.messages import Block, Inclusion, Log
 from agent.chain.node import Node, Patience, Topic
 from agent.settings.network import NetworkSettings
 from agent.store.journal import Journal
+from agent.units import MINUTE
 
 T = TypeVar("T")
 
@@ -61,8 +62,10 @@ class LocalNode(Node):
             self.request("evm_mine", timestamp)
 
     def head(self) -> Block:
-        if not self.follows_wall_clock:
-            return super().head()
+        head = super().head()
+        # Live boundaries fall on the minute, so a read needs no finer clock. Each block is mined again after a kill.
+        if not self.follows_wall_clock or head.timestamp // MINUTE >= time.time() // MINUTE:
+            return head
         with self.turn():
             return super().head()
 

@@ -66,7 +66,7 @@ class Node:
         self.patience = patience or Patience()
         self._endpoints = list(endpoints)
         self._newest_seen = 0
-        self._advanced_at = self._compared_at = time.monotonic()
+        self._advanced_at, self._compared_at = time.monotonic(), -math.inf
         self._log_span = _WIDEST_LOG_QUERY
         self._full_pages = 0
         self._expected_chain_id = settings.chain_id

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from agent.store.battles import Battle
     from agent.store.database import Store
 
+_POLL_SECONDS = 0.25
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
@@ -95,11 +97,15 @@ def _end(args: argparse.Namespace) -> int:
 
 def _finish(args: argparse.Namespace, home: Home, store: "Store", battle: "Battle") -> bool:
     """Let a running loop settle what is open, or do it here when there is none."""
+    from agent.battle.health import is_running
     from agent.store import battles
 
-    def has_ended() -> bool:
+    def newest() -> "Battle":
         with store.read() as db:
-            return battles.get(db, battle.id).status == battles.ENDED
+            return battles.get(db, battle.id)
+
+    def has_ended() -> bool:
+        return newest().status == battles.ENDED
 
     if has_ended():
         return True
@@ -115,6 +121,11 @@ def _finish(args: argparse.Namespace, home: Home, store: "Store", battle: "Battl
         arena = find_arena(plan)
         market = open_market(plan, arena)
     except MettleError as error:
+        # A running loop has the settings that this command lacks.
+        while battle.is_live and is_running(newest(), time.time()):
+            time.sleep(_POLL_SECONDS)
+        if has_ended():
+            return True
         raise MettleError(f"{error}; `mettle battle end --now` closes the battle without settling") from error
     while not has_ended():
         try:
@@ -124,5 +135,5 @@ def _finish(args: argparse.Namespace, home: Home, store: "Store", battle: "Battl
             ):
                 return session.play(audience)
         except LeaseHeldError:
-            time.sleep(0.25 if battle.is_local else 5)
+            time.sleep(_POLL_SECONDS if battle.is_local else 5)
     return True

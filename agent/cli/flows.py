@@ -53,17 +53,20 @@ def run(args: argparse.Namespace, request: Callable[["Depositor", bool], int | N
         key = local_key(DEPOSITOR) if venue.local else load_key(DEPOSITOR_KEY, "the depositor's private key", chain_id)
         fund = find_fund(venue, args.target)
 
-        def claim() -> bool:
+        def claim(note: str = "") -> bool:
             deposited_usd, withdrawn_usd = depositor.claim()
             if deposited_usd:
-                say(f"Deposited {shown(deposited_usd)} in {fund.name}.")
+                say(f"Deposited {shown(deposited_usd)} in {fund.name}.{note}")
             if withdrawn_usd:
-                say(f"Withdrew {shown(withdrawn_usd)} from {fund.name}.")
+                say(f"Withdrew {shown(withdrawn_usd)} from {fund.name}.{note}")
             return bool(withdrawn_usd)
 
         with hold(venue.store, [key_lease(key)]):
             depositor = Depositor(venue, venue.sender(key), fund.contract)
-            if boundary := request(depositor, claim()) or depositor.waiting_for():
+            if not venue.local:
+                say(f"Using {key.address} on chain {chain_id}. Each transaction waits for its confirmations.")
+            withdrew = claim(" That was an earlier request.")
+            if boundary := request(depositor, withdrew) or depositor.waiting_for():
                 when = f"boundary {boundary}, {iso(venue.battle.grid.boundary(boundary))}"
                 claims = "This command, with no amount, claims it later."
                 if depositor.paused:

@@ -45,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     home = Home.find(args.home)
     plan = _plan(args, home)
     arena = find_arena(plan)
+    if arena and arena.market.read("halted"):
+        raise MettleError("this arena has been halted for good, and takes no new agent")
     with logging_to(home), closing(Store(home.store_url)) as store:
         battle = lifecycle.join(store, plan, open_market(plan, arena), arena, declared=True)
         with open_venue(home, store, battle, plan.settings, arena) as venue:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 
 from agent.battle.books import Books
-from agent.chain.errors import RevertError, StuckError, TooMuchGasError
+from agent.chain.errors import RevertError, TooMuchGasError
 from agent.chain.sender import Sender
 from agent.ledger.index import shortlist
 from agent.run.venue import Venue
@@ -30,7 +30,7 @@ class Allocator:
             memories.remember(db, venue.battle.id, *LISTED, self._listed)
 
     def rebalance(self, books: Books) -> None:
-        """For the next boundary. `books` must be up to the round in progress. A failure is only logged."""
+        """For the next boundary. `books` must be up to the round in progress. A refusal is only logged."""
         boundary, index = books.boundary + 1, self._venue.arena.index
         if boundary == self._done_round:
             return
@@ -43,6 +43,6 @@ class Allocator:
             try:
                 if index.read(function, *args, sender=self._sender.address):
                     index.call(function, *args).send(self._sender, f"{function}:{boundary}", boundary)
-            except (RevertError, StuckError, TooMuchGasError) as error:
+            except (RevertError, TooMuchGasError) as error:
                 log.error("the index could not %s for round %d: %s", function, boundary, error)
         self._done_round = boundary

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agent.battle.books import MismatchError
+from agent.chain.errors import UnconfirmedError
 from agent.errors import MettleError
 from agent.store.database import StoreError
 from agent.store.leases import LeaseLostError
@@ -33,6 +34,9 @@ class Setbacks:
             self.clear(job)
 
     def note(self, job: str, error: MettleError) -> None:
+        if isinstance(error, UnconfirmedError):
+            log.info("%s goes on at the next step: %s", job, error)
+            return
         if self._last.get(job) != str(error):
             log.error("%s failed, and will be tried again: %s", job, error)
         self._last[job] = str(error)

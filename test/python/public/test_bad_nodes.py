@@ -3,6 +3,7 @@
 import signal
 from collections import Counter
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 from eth_account import Account
@@ -59,7 +60,9 @@ def test_a_node_that_stalls_is_passed_over_for_one_that_does_not(world):
             world.play([1, 2], operator)
             assert operator.venue.battle.settled_round == 1
             assert world.vault(NAME).read("lastSealedRound") == 3
-            assert_each_once(world, operator)
+            # A new command has seen no block to compare with, and goes by the wall clock.
+            with patch("time.time", lambda: world.time):
+                assert_each_once(world, operator)
 
 
 def test_a_reorganisation_is_undone_in_the_store(world):
@@ -195,3 +198,15 @@ def test_a_lost_database_stops_the_runner_with_one_line_and_the_same_command_res
     with world.player("operator", environment) as operator:
         world.play([1, 2], operator)
         assert [row.outcome for row in operator.rows(tables.results, agent=NAME)] == ["traded"]
+
+
+def test_waiting_for_confirmations_gives_way_to_a_decision_and_is_no_error(world, monkeypatch, capsys):
+    monkeypatch.setattr("agent.run.runner._SHORTEST_CHORE_SECONDS", 0.2)
+    environment = OPERATOR | {"METTLE_KEEPER_KEY": secret("keeper")}
+    world.anvil.mine(3, 0)
+    with world.player("operator", environment, f"[network]\nconfirmations = 3\n{agent()}") as operator:
+        monkeypatch.setattr("agent.run.team.Team._seal_all", lambda *_: None)
+        world.play([1], operator)
+        assert [row.round for row in operator.rows(tables.decisions)] == [2]
+        assert [(row.intent, row.state) for row in operator.rows(tables.transactions)] == [("mark:1", "pending")]
+    assert "error" not in capsys.readouterr().err

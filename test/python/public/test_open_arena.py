@@ -6,7 +6,7 @@ from contextlib import closing
 
 from support.commands import exported, mettle, status
 from support.nodes import narrow_logs, proxy
-from support.operators import DECIDING, KEYS, OPERATOR, PRICED, agent, rows, secret, wait_for
+from support.operators import DECIDING, KEYS, OPERATOR, PRICED, Process, agent, rows, secret, wait_for
 from support.postgres import fresh_url
 
 from agent.ledger import Boundary
@@ -160,3 +160,14 @@ def test_a_keeper_and_a_reporter_can_share_the_traders_file_without_its_model_ke
     assert f"keeper ({KEYS['keeper'].address})" in said and "A mark needs 2 of the reporters' signatures" in said
     refused = world.attempt("operator", OPERATOR, "run", text=agent(brain=brain))
     assert "Momentum Alpha: the environment variable UNSET_KEY is not set" in refused.err
+
+
+def test_battle_end_needs_no_url_or_key_while_a_loop_is_running(world):
+    world.move_to(0, DECIDING)
+    runner = world.start("operator", OPERATOR, "run", "--loop", text=agent())
+    wait_for(lambda: world.vault("Momentum Alpha").read("lastSealedRound"), runner)
+    ending = Process(["battle", "end", "--home", world.folder / "operator"], {}, world.folder, world.folder / "end.log")
+    wait_for(lambda: status("--home", world.folder / "operator")["last_round"], runner, ending)
+    world.move_to(2, PRICED)
+    assert (runner.finish(), ending.finish()) == (0, 0)
+    assert "final results after 1 round" in ending.output

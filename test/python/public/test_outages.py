@@ -1,5 +1,6 @@
 """Feeds that fail, and time with no runner."""
 
+import pytest
 from support.operators import (
     DECIDING,
     KEYS,
@@ -17,7 +18,7 @@ from support.operators import (
 )
 
 from agent.store import tables
-from agent.units import PRICE_SCALE
+from agent.units import DAY, PRICE_SCALE
 
 
 def states(player):
@@ -122,3 +123,18 @@ def test_a_reporter_signs_no_price_far_from_its_own(world):
         for player in (right, wrong, right):
             player.step()
         assert len({row.digest for row in right.rows(tables.signatures)}) == len(right.rows(tables.signatures)) == 2
+
+
+@pytest.mark.slow
+def test_a_runner_that_comes_back_to_a_halted_market_ends_its_battle(world):
+    with world.player("operator", OPERATOR, agent()) as operator:
+        world.play(range(3), operator)
+    world.move_to(3 + 7 * DAY // ROUND_SECONDS, DECIDING)
+    with world.player("operator", OPERATOR) as operator:
+        world.arena.market.call("halt").send(operator.venue.sender(KEYS["rival"]), "halt")
+        assert not operator.step()
+        world.play([4 + 7 * DAY // ROUND_SECONDS], operator)
+        assert operator.venue.refresh().status == "ended"
+        assert decided(operator) == {1: "decided", 2: "decided", 3: "void"}
+    assert "halted for good" in world.attempt("rival", {"METTLE_TRADER_KEY": secret("rival")}, "launch", "Late").err
+    world.mettle("operator", {}, "verify")
