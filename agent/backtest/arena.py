@@ -1,18 +1,15 @@
 """The vaults and the index on the ledger, funded and rebalanced as on a local chain."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
+from agent.battle.board import Candidate, Row, index_view
 from agent.decision import Legs
-from agent.ledger import Boundary, Crossing, Evidence, Prices, Rails, Vault
-from agent.ledger.index import BAND, Gates, Index, judge, shortlist
+from agent.ledger import Boundary, Crossing, Prices, Rails, Vault
+from agent.ledger.index import BAND, Gates, Index, Rule, judge, shortlist
 from agent.ledger.vault import STAKE_USD
 from agent.settings.arena import ArenaSettings
 from agent.units import WAD, Grid
-
-Rule = Callable[[Evidence, int, Gates, int], tuple[int, str]]
-"""Gives a vault its weight in a round, and the reason, as `judge` does."""
 
 _LOCAL_FACTORY = bytes.fromhex("a513E6E4b8f2a923D98304ec87F64353C4D5C853")
 _FIRST_VAULT_NONCE = 3
@@ -63,33 +60,15 @@ class PaperArena:
 
     def held(self) -> dict[str, float]:
         """The share of the index that is in each vault that it holds."""
-        prices = self._share_prices
-        total_usd = max(self.index.total_usd(prices), 1)
-        return {name: each.shares * prices[name] // WAD / total_usd for name, each in self.index.holdings.items()}
+        return self.index.fractions(self._share_prices)
 
     def index_price(self) -> int:
         return self.index.share_price(self._share_prices)
 
-    def index_row(self) -> dict[str, Any]:
-        """As much of a row of `index_rounds` as the terminal and the report show."""
-        judged = {
-            name: self._rule(vault.evidence, self.boundary, self._gates, self._share_prices[name])
-            for name, vault in self.vaults.items()
-        }
-        held, scale = self.held(), max(sum(weight for weight, _ in judged.values()), WAD)
-        vaults = [
-            {
-                "agent": name,
-                "held": held.get(name, 0.0),
-                "target": weight / scale,
-                "strength": self.vaults[name].evidence.strength(self.boundary) / WAD,
-                "standing": str(standing),
-                "listed": True,
-            }
-            for name, (weight, standing) in judged.items()
-        ]
-        totals = {"total_usd": self.index.total_usd(self._share_prices), "cash_usd": self.index.cash_usd}
-        return {"share_price": self.index_price(), **totals, "vaults": vaults}
+    def index_row(self) -> Row:
+        prices = self._share_prices
+        vaults = {name: Candidate(name, vault.evidence, prices[name], True) for name, vault in self.vaults.items()}
+        return index_view(self.index, self.boundary, self._gates, vaults, self._rule)
 
     @cached_property
     def _addresses(self) -> dict[str, bytes]:

@@ -6,23 +6,22 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
-from agent.backtest.arena import PaperArena, Rule
+from agent.backtest.arena import PaperArena
 from agent.backtest.marks import settlements
 from agent.backtest.track import FOLD_ROUNDS, Track
 from agent.battle import board
-from agent.battle.contestant import Entrant, decide_round
+from agent.battle.contestant import VIRTUAL_THINK_SECONDS, Entrant, decide_round
 from agent.decision import SEALABLE, Legs, Proposal, Source, Status
 from agent.ledger import Boundary, Prices, Vault
-from agent.ledger.index import judge
+from agent.ledger.index import Rule, judge
 from agent.market.base import Market
 from agent.review import Public, ReviewStatus
 from agent.settings.arena import ArenaSettings
 from agent.text import one_line, redact
-from agent.units import MINUTE, WAD
+from agent.units import WAD
 
 log = logging.getLogger(__name__)
 
-THINK_SECONDS = 2 * MINUTE
 SAMPLES = 400
 """How often the index is noted, for its charts."""
 _SKIPPED = Boundary.SKIPPED
@@ -103,7 +102,7 @@ class Game:
             if learner.poll(current, now, self._public):
                 self._read_archive(player)
         sealed = {}
-        decisions = decide_round(self._contestants, self.market, current + 1, now, THINK_SECONDS)
+        decisions = decide_round(self._contestants, self.market, current + 1, now, VIRTUAL_THINK_SECONDS)
         for place, decision in enumerate(decisions):
             player, verdict = players[place], decision.verdict
             if verdict.status not in SEALABLE:

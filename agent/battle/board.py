@@ -1,11 +1,12 @@
 """Turns crossings into the rows of the `agents` and `results` tables."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from agent.battle.contestant import Contestant, Decision
 from agent.decision import SEALABLE, Leg, Legs, Source
-from agent.ledger import Crossing, Prices, Rails
+from agent.ledger import Crossing, Evidence, Prices, Rails
+from agent.ledger.index import Gates, Index, Rule, judge
 from agent.ledger.vault import STAKE_USD, return_between
 from agent.review import Public, RoundResult
 from agent.stats import Tally, net_return
@@ -19,6 +20,16 @@ TOTALS = (
     *("opening_price", "share_price", "shares", "pnl_usd", "tally"),
 )
 """The columns of `agents` that follow from the results."""
+
+
+class Candidate(NamedTuple):
+    """A vault as the index sees it."""
+
+    name: str
+    evidence: Evidence
+    share_price: int
+    listed: bool | None
+    """None when the owner's list is not known."""
 
 
 def twin_name(name: str) -> str:
@@ -98,6 +109,30 @@ def advance(
         "net_return": net_return(row["opening_price"], closing.share_price, 0, 0) - drag,
         "drawdown": tally.drawdown,
     }
+
+
+def index_view(index: Index, round_: int, gates: Gates, vaults: Mapping[str, Candidate], rule: Rule = judge) -> Row:
+    """What is shown of the index during a round. `vaults` has the keys of `index.holdings`, and any others."""
+    prices = {key: vault.share_price for key, vault in vaults.items()}
+    judged = {key: rule(vault.evidence, round_, gates, vault.share_price) for key, vault in vaults.items()}
+    fundable = [key for key, vault in vaults.items() if key in index.holdings or vault.listed is not False]
+    total_usd, scale = index.total_usd(prices), max(sum(judged[key][0] for key in fundable), WAD)
+    held = index.fractions(prices)
+    rows = [
+        {
+            "agent": name,
+            "held": held.get(key, 0.0),
+            "target": judged[key][0] / scale,
+            "strength": evidence.strength(round_) / WAD,
+            "decided": evidence.decided,
+            "average_score": evidence.score_sum / evidence.decided if evidence.decided else None,
+            "standing": str(judged[key][1]),
+            "listed": listed,
+        }
+        for key, (name, evidence, _, listed) in vaults.items()
+    ]
+    totals = {"share_price": index.share_price(prices), "total_usd": total_usd, "cash_usd": index.cash_usd}
+    return {**totals, "vaults": rows, **gates._asdict()}
 
 
 def public_view(rows: Iterable[Row], taunts: list[tuple[str, str]]) -> Public:

@@ -13,7 +13,7 @@ from agent.contracts.arena import Arena
 from agent.contracts.records import Action, Agent, Batch, Entry, Kind, Page, Status
 from agent.errors import MettleError
 from agent.ledger import Boundary, Crossing, Outcome, Vault
-from agent.ledger.index import Gates, Index, Standing, judge
+from agent.ledger.index import Gates, Index, judge
 from agent.ledger.timing import seal_lead
 from agent.units import iso
 
@@ -96,12 +96,11 @@ class Books:
         self._cross_index(page)
         self.boundary = page.boundary
 
-    def judge(self, vault: str) -> tuple[int, Standing]:
-        account = self.accounts[vault]
-        return judge(account.vault.evidence, self.boundary, self.gates, account.crossing.share_price)
-
     def weights(self) -> dict[str, int]:
-        return {vault: self.judge(vault)[0] for vault in self.accounts}
+        return {
+            vault: judge(account.vault.evidence, self.boundary, self.gates, account.crossing.share_price)[0]
+            for vault, account in self.accounts.items()
+        }
 
     def prices(self) -> dict[str, int]:
         return {vault: account.crossing.share_price for vault, account in self.accounts.items()}

@@ -16,11 +16,13 @@ from agent.review import Archive, Learner, MemoryArchive
 from agent.review.shadow import overrule
 from agent.risk import Tactics, Verdict
 from agent.settings.agent import ANY_ASSET, AgentSettings
-from agent.units import Mode
+from agent.units import MINUTE, Mode
 
 if TYPE_CHECKING:
     from agent.store.database import Store
 
+VIRTUAL_THINK_SECONDS = 2 * MINUTE
+"""How long a brain may take, on the wall clock, when the battle's own clock waits for it."""
 _new = tuple.__new__
 """Makes a named tuple in half the time that its own constructor takes, which tells in a backtest."""
 

@@ -4,12 +4,11 @@ import time
 from contextlib import ExitStack, closing
 
 from agent.battle import board
-from agent.battle.contestant import Table, decide_round, field_contestants
+from agent.battle.contestant import VIRTUAL_THINK_SECONDS, Table, decide_round, field_contestants
 from agent.battle.plan import Plan
 from agent.cli import terminal
 from agent.home import Home
 from agent.market.base import Market
-from agent.run.runner import VIRTUAL_THINK_SECONDS
 from agent.store.database import Store
 from agent.units import WAD, Mode
 

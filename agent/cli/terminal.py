@@ -34,7 +34,12 @@ def say(text: str = "") -> None:
 
 def new_table(title: str, first: str, *numbers: str) -> Table:
     table = Table(
-        title=plain(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0)
+        title=plain(title, "bold"),
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        padding=(0, 1, 0, 0),
+        show_edge=False,
     )
     table.add_column(first, overflow="fold")
     for heading in numbers:
@@ -47,29 +52,30 @@ def gain(bps: float | None) -> Text:
 
 
 def show_board(out: Console, title: str, standings: Sequence[Standing]) -> None:
-    """Results, then risk and the verdict on luck. Two tables, so that each fits 80 columns."""
+    """Results, risk, and the verdict on luck, in tables that each fit 80 columns."""
     paid = any(row.inference_usd for row in standings)
     thought = any(row.model_rounds for row in standings)
-    headings = ["Return", *["After inference"] * paid, "Over buy & hold", "Score", "Balance", *["By model"] * thought]
-    results = new_table(title, "Agent", *headings)
-    risk = new_table("Risk, and luck", "Agent", "Sharpe", "Sortino", "Max fall", "Turnover", "Invested")
-    risk.add_column("Verdict", overflow="fold")
+    results = new_table(title, "Agent", "Return", "Over buy & hold", "Score", "Balance")
+    models = new_table("Models", "Agent", "Decided by model", "Inference", "Return after it")
+    risk = new_table("Risk", "Agent", "Sharpe", "Sortino", "Max fall", "Turnover", "Invested")
+    verdicts: dict[str, list[str]] = {}
     for row in standings:
         name = Text.assemble(f"{row.rank or '':>2} ", plain(row.name), style="" if row.rank else "dim")
-        measures = row.measures
-        results.add_row(
-            name,
-            gain(row.return_bps),
-            *[gain(row.net_return_bps)] * paid,
-            "" if row.name == BUY_AND_HOLD else signed_bps(row.excess_bps.get(BUY_AND_HOLD)),
-            "" if row.average_score is None else f"{row.average_score:.2f}",
-            dollars(row.balance_usd),
-            *[f"{row.model_rounds} of {row.rounds}" if row.rank else ""] * thought,
-        )
-        figures = ratio(measures.sharpe), ratio(measures.sortino), percent(measures.max_drawdown)
-        verdict = row.verdict.label.value if row.kind != "baseline" else ""
-        risk.add_row(name, *figures, percent(measures.turnover), percent(measures.time_invested, 0), verdict)
-    out.print(results, risk)
+        excess = "" if row.name == BUY_AND_HOLD else signed_bps(row.excess_bps.get(BUY_AND_HOLD))
+        score = "" if row.average_score is None else f"{row.average_score:.2f}"
+        results.add_row(name, gain(row.return_bps), excess, score, dollars(row.balance_usd))
+        sharpe, sortino, drawdown, turnover, invested, _ = row.measures
+        risk.add_row(name, ratio(sharpe), ratio(sortino), percent(drawdown), percent(turnover), percent(invested, 0))
+        if row.rank:
+            decided = f"{row.model_rounds} of {row.rounds}"
+            models.add_row(name, decided, dollars(row.inference_usd), gain(row.net_return_bps))
+            verdicts.setdefault(row.verdict.label.value, []).append(row.name)
+    for table in (results, *[models] * (paid or thought), risk):
+        out.print(table)
+        out.print()
+    for label, names in verdicts.items():
+        who = "every agent" if len(verdicts) == 1 and len(names) > 1 else ", ".join(names)
+        out.print(Text.assemble(("Luck or skill? ", "bold"), plain(f"{label.capitalize()}: {who}.")))
     if leader := next((row for row in standings if row.rank), None):
         out.print(plain(f"{leader.name}: {leader.verdict.sentence}"))
 
@@ -77,7 +83,7 @@ def show_board(out: Console, title: str, standings: Sequence[Standing]) -> None:
 def show_index(out: Console, row: Mapping[str, Any]) -> None:
     """A row of `index_rounds`."""
     title = f"Index: {dollars(row['total_usd'])}, share price {row['share_price'] / WAD:.4f}"
-    table = new_table(title, "Agent", "Held", "Target", "Evidence (needs 1)")
+    table = new_table(title, "Agent", "Held", "Target", "Evidence")
     table.add_column("Standing", overflow="fold")
     for vault in sorted(row["vaults"], key=lambda vault: (-vault["held"], -vault["strength"])):
         standing = vault["standing"] + ", but not listed" * (vault["listed"] is False and vault["target"] > 0)
@@ -87,6 +93,7 @@ def show_index(out: Console, row: Mapping[str, Any]) -> None:
     table.add_row("Cash", percent(row["cash_usd"] / max(row["total_usd"], 1)), style="dim")
     out.print()
     out.print(table)
+    out.print("A weight needs evidence over 1: the decayed mean return, in standard errors.\n", style="dim")
 
 
 def decision_line(record: Mapping[str, Any]) -> Text:

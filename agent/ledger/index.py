@@ -1,6 +1,6 @@
 """The index's rule and books. Mirrors `src/AllocationController.sol`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -34,7 +34,12 @@ class Standing(StrEnum):
     TOO_WILD = "swings outweigh its gains"
 
 
-def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int = WAD) -> tuple[int, Standing]:
+Rule = Callable[[Evidence, int, Gates, int], tuple[int, str]]
+"""`judge`, or another rule to measure it against."""
+_WEAK = 0, Standing.WEAK_EVIDENCE
+
+
+def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int) -> tuple[int, Standing]:
     """A vault's weight during `round_`, before any scaling, as a WAD."""
     if share_price < MIN_SHARE_PRICE:
         return 0, Standing.RUINED
@@ -44,9 +49,10 @@ def judge(evidence: Evidence, round_: int, gates: Gates, share_price: int = WAD)
         return 0, Standing.LOW_SCORE
     if not evidence.last_position_round or round_ > evidence.last_position_round + ACTIVITY_ROUNDS:
         return 0, Standing.INACTIVE
-    strength = evidence.strength(round_) if evidence.s > 0 else 0
-    if strength <= WAD:
-        return 0, Standing.WEAK_EVIDENCE
+    s, q = evidence.at(round_)
+    # Squaring settles most cases without the cost of a root.
+    if s <= 0 or s * s <= q * WAD or (strength := evidence.strength(round_)) <= WAD:
+        return _WEAK
     if evidence.s <= evidence.q:
         return 0, Standing.TOO_WILD
     return min(MAX_WEIGHT * (strength - WAD) // WAD, MAX_WEIGHT), Standing.QUALIFIED
@@ -135,6 +141,11 @@ class Index:
         self.cash_usd += deposit_usd - paid
         self.leaving_shares = 0
         return Settlement(minted, paid)
+
+    def fractions(self, prices: Mapping[str, int]) -> dict[str, float]:
+        """How much of the index is in each holding, for display."""
+        total_usd = max(self.total_usd(prices), 1)
+        return {vault: holding.shares * prices[vault] // WAD / total_usd for vault, holding in self.holdings.items()}
 
     def share_price(self, prices: Mapping[str, int]) -> int:
         return self.total_usd(prices) * WAD // self.supply

@@ -139,7 +139,7 @@ class Learner:
             raise ValueError(f"boundary {boundary} was already crossed; restore the learner before repeating it")
         deposit_usd = 0
         if not memory.crossed:
-            deposit_usd = self._capital_usd
+            deposit_usd = self._capital_usd - memory.twin.book.vault.managed_usd
             memory.next_review_at = self._review_after(self._grid.boundary(boundary))
         memory.crossed = boundary
         if live:

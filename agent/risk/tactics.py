@@ -65,5 +65,5 @@ class Tactics:
         self.position = legs
 
     def cooling(self, round_: int) -> set[str]:
-        rounds = ceil(self.params.cooldown_hours * HOUR / self.round_seconds)
+        rounds = ceil(round(self.params.cooldown_hours * HOUR) / self.round_seconds)
         return {asset for asset, left in self.left_in_round.items() if round_ < left + rounds}

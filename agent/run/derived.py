@@ -21,7 +21,7 @@ from agent.store.battles import Battle
 from agent.store.database import insert_new, update_rows
 from agent.store.tables import agents, decisions, model_calls, results, reviews
 from agent.text import one_line
-from agent.units import WAD, to_bps
+from agent.units import to_bps
 
 OUTSIDE = "outside"
 """The source of an agent whose words are in another store."""
@@ -157,33 +157,15 @@ def round_row(battle: Battle, page: Page, block: tuple[int, str]) -> Row:
 
 
 def index_row(battle: Battle, page: Page, known: Known, books: Books, listed: list[str] | None) -> Row:
-    index, prices, weights = books.index, books.prices(), books.weights()
-    total_usd = index.total_usd(prices)
-    funded = {vault for vault in books.accounts if vault in index.holdings or listed is None or vault in listed}
-    scale = max(sum(weights[vault] for vault in funded), WAD)
-    vaults = []
+    vaults = {}
     for row in known.agents:
-        vault = row["vault"]
-        if vault not in books.accounts or row["first_round"] > page.boundary:
-            continue
-        evidence, holding = books.accounts[vault].vault.evidence, index.holdings.get(vault)
-        vaults.append(
-            {
-                "agent": row["name"],
-                "held": holding.shares * prices[vault] // WAD / max(total_usd, 1) if holding else 0.0,
-                "target": weights[vault] / scale,
-                "strength": evidence.strength(page.boundary) / WAD,
-                "decided": evidence.decided,
-                "average_score": evidence.score_sum / evidence.decided if evidence.decided else None,
-                "standing": books.judge(vault)[1].value,
-                "listed": None if listed is None else vault in listed,
-            }
-        )
-    return {
-        **{"battle_id": battle.id, "round": page.boundary, "share_price": index.share_price(prices), "vaults": vaults},
-        **{"total_usd": total_usd, "cash_usd": index.cash_usd, "pending_deposit_usd": 0, "pending_redeem_shares": 0},
-        **books.gates._asdict(),
-    }
+        account = books.accounts.get(row["vault"])
+        if account and row["first_round"] <= page.boundary:
+            is_listed = None if listed is None else row["vault"] in listed
+            price = account.crossing.share_price
+            vaults[row["vault"]] = board.Candidate(row["name"], account.vault.evidence, price, is_listed)
+    key = {"battle_id": battle.id, "round": page.boundary, "pending_deposit_usd": 0, "pending_redeem_shares": 0}
+    return key | board.index_view(books.index, page.boundary, books.gates, vaults)
 
 
 def round_facts(page: Page, known: Known, before_bps: dict[str, float], new_results: list[Row]) -> RoundFacts:

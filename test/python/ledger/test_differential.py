@@ -121,7 +121,7 @@ class Game:
                 assert chain.read("accountedHoldings", ASSETS.index(asset)) == units
             totals = evidence.through, evidence.decided, evidence.score_sum, evidence.last_position_round
             assert chain.read("evidence") == (evidence.s, evidence.q, *totals)
-            assert self.arena.index.read("weightOf", address) == self.books.judge(address)[0]
+            assert self.arena.index.read("weightOf", address) == self.books.weights()[address]
         assert self.arena.index.read("totalAssets") == self.books.index.total_usd(self.books.prices())
         assert self.arena.index.read("totalSupply") == self.books.index.supply
 

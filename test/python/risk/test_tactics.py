@@ -1,4 +1,3 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -47,7 +46,6 @@ def test_a_cooldown_starts_on_leaving_and_rounds_up():
     assert [v.status for v in verdicts] == ["decided"] * 3 + ["cooldown"] * 2 + ["decided"]
 
 
-@pytest.mark.xfail(reason="float error: 31/60 hours is rounded up to 32 one-minute rounds")
 def test_a_cooldown_of_whole_rounds_lasts_just_that_long():
     for minutes in range(2, 481):
         agent = tactics(MINUTE, cooldown_hours=minutes / 60)

@@ -137,7 +137,7 @@ class _Play:
     def allocate(self, round_, share_price):
         """An index that is always on target. Returns its weights."""
         judged = [(row["name"], vault.evidence) for row, vault in self.players if row["kind"] == "agent"]
-        verdicts = {name: judge(evidence, round_, Gates()) for name, evidence in judged}
+        verdicts = {name: judge(evidence, round_, Gates(), WAD) for name, evidence in judged}
         scale = max(sum(weight for weight, _ in verdicts.values()), WAD)
         held = {name: weight / scale for name, (weight, _) in verdicts.items()}
         vaults = [
