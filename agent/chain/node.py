@@ -94,8 +94,8 @@ class Node:
     def call(self, to: str | None, data: bytes, *, sender: str | None = None, block: int | None = None) -> bytes:
         return self._simulate(_message(sender, to, data), block)
 
-    def code(self, address: str) -> bytes:
-        return self._read_state(_DATA, "eth_getCode", address, None)
+    def code(self, address: str, block: int | None = None) -> bytes:
+        return self._read_state(_DATA, "eth_getCode", address, block)
 
     def balance(self, address: str) -> int:
         return self._read_state(_QUANTITY, "eth_getBalance", address, None)

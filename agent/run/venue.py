@@ -14,6 +14,7 @@ from agent.chain.sender import Sender
 from agent.contracts.arena import Arena
 from agent.contracts.deploy import Terms, deploy, launch, request_deposit
 from agent.contracts.deployment import Deployment, load_deployment
+from agent.errors import MettleError
 from agent.home import Home
 from agent.ledger.index import Gates
 from agent.ledger.vault import STAKE_USD
@@ -68,6 +69,10 @@ def connect_arena(network: NetworkSettings, deployment: Deployment | None = None
     deployment = deployment or load_deployment(network.deployment)
     arena = Arena(connect(network), deployment)
     arena.check()
+    # The lens is deployed last, and records are read through it at the confirmed block.
+    if not arena.node.code(deployment.contracts.ArenaLens, arena.node.confirmed().number):
+        needed = arena.node.policy.confirmations
+        raise MettleError(f"the arena's deployment does not have its {needed} confirmations yet; try again in a moment")
     return arena
 
 

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from support.feeds import price_feeds
 from support.nodes import QUICK
-from support.operators import World, public_arena
+from support.operators import World, public_arena, unhurried
 
 from agent.chain.node import connect
 
@@ -21,7 +21,7 @@ def world(deployed, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("agent.run.venue.connect", partial(connect, patience=QUICK))
     snapshot = deployed.anvil.rpc("evm_snapshot")
-    with price_feeds() as feeds, ExitStack() as stack:
+    with unhurried(), price_feeds() as feeds, ExitStack() as stack:
         yield World(deployed, feeds, tmp_path, stack)
     deployed.anvil.rpc("anvil_dropAllTransactions")
     deployed.anvil.rpc("evm_setAutomine", True)

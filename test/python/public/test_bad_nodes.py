@@ -17,6 +17,12 @@ from agent.store import tables
 NAME = "Momentum Alpha"
 
 
+@pytest.fixture
+def impatient(world):
+    with patch("agent.run.runner._SHORTEST_CHORE_SECONDS", 0.2):
+        yield
+
+
 @contextmanager
 def behind(world, *faults):
     with nodes.proxy(world.anvil, *faults) as node:
@@ -90,6 +96,8 @@ def test_a_reorganisation_is_undone_in_the_store(world):
 
 
 def test_nothing_is_recorded_before_its_confirmations(world):
+    world.anvil.mine(3, 0)
+
     def mine_while_asked(request, forward):
         world.anvil.mine(1, 0)
         return forward(request)
@@ -136,8 +144,7 @@ def test_a_second_runner_with_another_store_cannot_seal_again_and_is_told(world,
     assert "round 1 is sealed already; does another runner have its key?" in capsys.readouterr().err
 
 
-def test_a_keepers_stuck_transaction_costs_no_decision(world, monkeypatch):
-    monkeypatch.setattr("agent.run.runner._SHORTEST_CHORE_SECONDS", 0.2)
+def test_a_keepers_stuck_transaction_costs_no_decision(world, impatient):
     environment = OPERATOR | {"METTLE_KEEPER_KEY": secret("keeper")}
 
     def loses_the_keepers(request, forward):
@@ -200,11 +207,17 @@ def test_a_lost_database_stops_the_runner_with_one_line_and_the_same_command_res
         assert [row.outcome for row in operator.rows(tables.results, agent=NAME)] == ["traded"]
 
 
-def test_waiting_for_confirmations_gives_way_to_a_decision_and_is_no_error(world, monkeypatch, capsys):
-    monkeypatch.setattr("agent.run.runner._SHORTEST_CHORE_SECONDS", 0.2)
+def test_waiting_for_confirmations_gives_way_to_a_decision_and_is_no_error(world, impatient, monkeypatch, capsys):
     environment = OPERATOR | {"METTLE_KEEPER_KEY": secret("keeper")}
     world.anvil.mine(3, 0)
-    with world.player("operator", environment, f"[network]\nconfirmations = 3\n{agent()}") as operator:
+
+    def mines_before_answering(request, forward):
+        return forward(request | {"method": "eth_sendRawTransactionSync"})
+
+    with (
+        behind(world, nodes.only("eth_sendRawTransaction", mines_before_answering)),
+        world.player("operator", environment, f"[network]\nconfirmations = 3\n{agent()}") as operator,
+    ):
         monkeypatch.setattr("agent.run.team.Team._seal_all", lambda *_: None)
         world.play([1], operator)
         assert [row.round for row in operator.rows(tables.decisions)] == [2]

@@ -46,6 +46,11 @@ def test_an_agent_that_the_key_does_not_trade(world):
     assert "trades no agent named Momentum Alpha; check the key, or `mettle launch` it" in line
 
 
+def test_a_deployment_that_is_not_confirmed_yet(world):
+    line = refusal(world, OPERATOR, text="[network]\nconfirmations = 1000")
+    assert "the arena's deployment does not have its 1000 confirmations yet" in line
+
+
 def test_addresses_for_another_chain(world):
     rewrite(world, chainId=5003)
     assert "the node is on chain 31337, but the addresses in deployed.json are for chain 5003" in refusal(

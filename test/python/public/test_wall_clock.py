@@ -1,5 +1,6 @@
 """Live play on the local chain."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from support.commands import attempt, config, exported, mettle, status
 from support.feeds import price_feeds
 from support.forge import ROOT
 from support.models import decision, model_server
-from support.operators import LONG, Process, agent, playing, rows, wait_for
+from support.operators import LONG, Process, agent, playing, rows, unhurried, wait_for
 
 from agent.battle.plan import Flags
 from agent.home import Home
@@ -62,7 +63,7 @@ class Warped:
 @contextmanager
 def warped(folder, feeds, agents):
     path = config(folder, f'round = "15m"\n{agents}{feeds.toml}')
-    with playing(Home.find().path, Flags(path, live=True)) as player:
+    with unhurried(), playing(Home.find().path, Flags(path, live=True)) as player:
         yield Warped(player, feeds)
 
 
@@ -123,7 +124,7 @@ def test_battle_end_stops_a_live_loop_or_takes_its_place(tmp_path):
         with warped(tmp_path, feeds, agent("Long")) as battle:
             battle.step_at(0)
             battle.step_at(1, 5)
-        # The runner is gone with a position open, and by the time that the battle is ended the wall clock has passed.
+        # The runner is gone with a position open. Its last round is over, so that `battle end` need not wait for one.
         later = battle.player.venue.battle.grid.boundary(battle.first + 2) + 5 - time.time()
         with patch("time.time", lambda real=time.time: real() + later):
             feeds.now = time.time
@@ -146,11 +147,14 @@ def test_the_loop_does_not_sleep_for_an_hour_when_the_clocks_go_back(tmp_path, m
         time.tzset()
 
     monkeypatch.setattr(Runner, "step", step)
+    giving_up = threading.Timer(100, os.kill, [os.getpid(), signal.SIGINT])
+    giving_up.start()
     try:
         set_zone("SUMMER+0")
         with price_feeds() as feeds:
             mettle("run", "--loop", "--live", "--config", config(tmp_path, f'round = "1m"\n{agent()}{feeds.toml}'))
     finally:
+        giving_up.cancel()
         monkeypatch.undo()
         time.tzset()
     assert len(steps) == 3

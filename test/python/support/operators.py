@@ -39,7 +39,7 @@ from support.nodes import separate_anvil
 
 START = 46_300 * DAY + HOUR
 ROUND_SECONDS = 60
-PRICED, DECIDING, LAST_TRY = 3, 26, 47
+PRICED, DECIDING, LAST_TRY = 3, 26, 36
 """Seconds into a round: its opening prices are final; agents think; a feed that still fails has cost the decision."""
 NAMES = ("operator", "keeper", "outsider", "rival", "depositor", "reporter 1", "reporter 2", "reporter 3")
 KEYS = {name: Account.from_key(keccak(text=f"a test's key for the {name}")) for name in NAMES}
@@ -182,6 +182,18 @@ class Player:
 
     def rows(self, table, **where):
         return rows(self.store, table, **where)
+
+
+@contextmanager
+def unhurried():
+    """In this process a step takes no time on the battle's clock, and nothing gives way because the machine is slow."""
+    now = time.time()
+    with (
+        patch("agent.run.venue.time", SimpleNamespace(time=lambda: now)),
+        patch("agent.run.runner._SHORTEST_CHORE_SECONDS", _PATIENCE_SECONDS),
+        patch("agent.run.keeper._LIVE_TURN_SECONDS", _PATIENCE_SECONDS),
+    ):
+        yield
 
 
 @contextmanager
