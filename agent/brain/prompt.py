@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from agent.brain.base import Profile, Prompt, Situation
+from agent.decision import format_legs
 from agent.market.base import AssetView
 from agent.risk.check import MIN_CONVICTION
 from agent.units import Mode, format_duration, iso
@@ -47,7 +48,7 @@ def decision_prompt(situation: Situation) -> Prompt:
     user = _USER.format(
         market="\n".join([heading, *lines]),
         home=f"Your home asset, which you look at first, is {profile.home}. " if profile.home in market else "",
-        position=", ".join(f"{asset} ({size_bps} bps)" for asset, size_bps in situation.position) or "cash",
+        position=format_legs(situation.position),
         choices=", ".join(f'"{asset}"' for asset in (*market, "CASH")),
         several=_SEVERAL if situation.max_positions > 1 else "",
     )

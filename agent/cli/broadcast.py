@@ -23,10 +23,9 @@ class Broadcast:
 
     def progress(self, battle: Battle, names: list[str]) -> None:
         total = battle.last_round and battle.last_round - battle.first_round + 1
+        waiting = battle.is_live and battle.settled_round != battle.last_round
         due = f"round {battle.settled_round + 1} ends {iso(battle.grid.boundary(battle.settled_round + 2))}"
-        self._progress.update(
-            self._task, total=total, completed=battle.settled_rounds, description=due * battle.is_live
-        )
+        self._progress.update(self._task, total=total, completed=battle.settled_rounds, description=due * waiting)
         if battle.settled_round > self._shown and not self._quiet:
             with self._store.read() as db:
                 records = decisions_between(db, battle, self._shown + 1, battle.settled_round)

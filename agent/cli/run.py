@@ -52,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
     print(plan.headline(), flush=True)
 
     from agent.cli import broadcast, dry_run
+    from agent.cli.launch import repeated_network
     from agent.cli.logs import logging_to
     from agent.cli.results import show_results
     from agent.run.session import Options, check_brains, find_arena, open_market, open_session
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             with broadcast.broadcasting(store, battle, args.quiet) as audience:
                 ended = session.play(audience)
         show_results(store, battle.id)
-    _next_steps(args.home, ended, simulated=battle.mode == "simulated")
+    _next_steps(args.home, repeated_network(plan, args), ended, simulated=battle.mode == "simulated")
     return 0 if ended or args.loop else INTERRUPTED
 
 
@@ -90,8 +91,9 @@ def introduce(session: "Session") -> None:
         length = f"{count:,} round{'s' * (count != 1)}" + " (all that the prices allow)" * short
     chain = f"a local chain ({venue.local.kind})" if venue.local else f"chain {battle.chain_id}"
     resumed = f", resumed after round {battle.settled_round}" * (battle.settled_rounds > 0)
+    agents = f"{len(roles.seats)} agent{'s' * (len(roles.seats) != 1)}, " * bool(roles.seats)
     say(
-        f"Battle {battle.id} on {chain}: {len(roles.seats)} agent{'s' * (len(roles.seats) != 1)}, {length}, one every "
+        f"Battle {battle.id} on {chain}: {agents}{length}, one every "
         f"{format_duration(battle.round_seconds)} from {iso(battle.grid.boundary(battle.first_round))}{resumed}."
     )
 
@@ -103,14 +105,16 @@ def command(words: str, home: Path | None) -> str:
     return f"{shlex.quote(program)} {words}" + (f" --home {shlex.quote(str(home))}" if home else "")
 
 
-def _next_steps(home: Path | None, ended: bool, *, simulated: bool) -> None:
+def _next_steps(home: Path | None, network: str, ended: bool, *, simulated: bool) -> None:
     if not ended:
-        print(f"Stopped. The same command resumes the battle, and `{command('battle end', home)}` finishes it.")
+        print(
+            f"Stopped. The same command resumes the battle, and `{command(f'battle end{network}', home)}` finishes it."
+        )
     print(f"Watch it:        {command('dashboard', home)}")
     if simulated:
         print(f"On real prices:  {command('prices fetch', None)} && {command('run --prices prices', home)}")
     else:
-        print(f"Check it:        {command('verify', home)}")
+        print(f"Check it:        {command(f'verify{network}', home)}")
 
 
 def _port(text: str) -> int:

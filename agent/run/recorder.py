@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, select, update
 from agent.battle import board
 from agent.battle.baselines import Baselines
 from agent.battle.board import Row
-from agent.battle.books import Books
+from agent.battle.books import Books, MismatchError
 from agent.contracts.records import Page, Status
 from agent.ledger import Boundary, Crossing
 from agent.review.announcer import NAME as ANNOUNCER
@@ -74,8 +74,14 @@ class Recorder:
             self._undo_reorganised()
             while True:
                 status, block = self.look()
-                if self._follow(status, block, interrupted):
-                    return status
+                try:
+                    if self._follow(status, block, interrupted):
+                        return status
+                except MismatchError:
+                    # Pages are read after the status, so a reorganisation in between looks like a mismatch.
+                    if not self._was_replaced(*block):
+                        raise
+                    self._undo_reorganised()
                 self._reload()
         except BaseException:
             self._stale = True  # The books may have crossed a boundary that was not saved.
@@ -120,11 +126,10 @@ class Recorder:
     def _undo_reorganised(self) -> None:
         if self._stale:
             self._reload()
-        node = self._venue.arena.node
-        if self._saved is None or not node.can_reorganise:
+        if self._saved is None:
             return
         boundary, number, block_hash = self._saved
-        if node.block(number).hash != block_hash:
+        if self._was_replaced(number, block_hash):
             log.warning(
                 "a reorganisation replaced block %d, where boundary %d was read; rebuilding the record",
                 number,
@@ -132,16 +137,20 @@ class Recorder:
             )
             self.forget()
 
+    def _was_replaced(self, number: int, block_hash: str) -> bool:
+        node = self._venue.arena.node
+        return node.can_reorganise and node.block(number).hash != block_hash
+
     def _follow(self, status: Status, block: tuple[int, str], interrupted: Callable[[], bool]) -> bool:
         """False when another process has recorded meanwhile."""
         battle, arena = self._venue.battle, self._venue.arena
         current = battle.grid.round_at(status.time)
         last = min(status.settled_through(current), current if battle.last_round is None else battle.last_round + 1)
         for page in self.books.follow(arena, status, last):
+            if interrupted() or (page.boundary >= battle.first_round and not _is_final(page, status)):
+                break
             if page.boundary < battle.first_round:
                 self.books.cross(page)
-            elif not _is_final(page, status) or interrupted():
-                break
             elif not self._save(page, block, self._announcer if page.boundary == current else Announcer(None)):
                 return False
         return True

@@ -12,7 +12,7 @@ def text(**changes):
 def test_it_gives_persona_home_features_position_fees_and_limits():
     market = {"mETH": view(range(100, 124))}
     prompt = text(persona="Dry {wit}.", market=market, position=(Leg("mETH", 1_250),), fee_bps=25, max_leg_bps=1_500)
-    for fact in ("Dry {wit}.", "is mETH", "up 23.00%", "up 5.13%", "(1250 bps)", "0.25%", "15%", "20%", "45%", "4h"):
+    for fact in ("Dry {wit}.", "is mETH", "up 23.00%", "up 5.13%", "mETH 12.5%", "0.25%", "15%", "20%", "45%", "4h"):
         assert fact in prompt
 
 

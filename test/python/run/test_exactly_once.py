@@ -43,22 +43,21 @@ def roster(server):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 @pytest.mark.parametrize(
-    ("rounds", "spacing", "least_kills"), [(14, 150, 6), pytest.param(60, 28, 200, marks=pytest.mark.slow)]
+    ("rounds", "spacing", "kills"), [(14, 150, 6), pytest.param(30, 44, 200, marks=pytest.mark.slow)]
 )
-def test_a_killed_battle_ends_as_an_undisturbed_one(tmp_path, monkeypatch, database, rounds, spacing, least_kills):
+def test_a_killed_battle_ends_as_an_undisturbed_one(tmp_path, monkeypatch, database, rounds, spacing, kills):
     with model_server(think) as server:
         words = ["run", "--config", config(tmp_path, roster(server)), "--rounds", rounds, "--quiet"]
         mettle(*words, "--home", tmp_path / "calm")
         calm = whole_record("--home", tmp_path / "calm")
         if database == "postgres":
             monkeypatch.setenv("METTLE_DATABASE_URL", fresh_url())
-        killer = [sys.executable, "-m", "support.kills", len(database), spacing, *words]
+        killer = [sys.executable, "-m", "support.kills", len(database), spacing, kills, *words]
         done = subprocess.run(list(map(str, killer)), cwd=Path(__file__).parents[1], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr
-    print(f"{int(done.stdout)} kills on {database}")
-    assert int(done.stdout) >= least_kills
+    assert int(done.stdout) == kills
     assert whole_record() == calm
     assert any(row["index_weights"] for row in calm[2]), "the index never moved, so its steps were not killed"
     mettle("verify")

@@ -10,7 +10,7 @@ from agent.brain.base import Profile, Situation
 from agent.brain.rules import RuleBrain
 from agent.decision import SEALABLE, Leg, ModelCall, Proposal, Status
 from agent.ledger import Boundary, Rails, Vault
-from agent.ledger.vault import return_between, turnover_bps
+from agent.ledger.vault import STAKE_USD, return_between, turnover_bps
 from agent.market.base import Mark
 from agent.review import Learner, MemoryArchive, Public, RoundResult
 from agent.review.shadow import overrule
@@ -129,7 +129,7 @@ class Player:
 
     def cross(self, boundary, state=Boundary.MARKED):
         prices, held = self.market.mark(boundary + (state is Boundary.SKIPPED)).prices, self.vault.legs
-        deposit_usd = 0 if self.crossings else CAPITAL_USD
+        deposit_usd = 0 if self.crossings else CAPITAL_USD - STAKE_USD
         crossing = self.vault.cross(boundary, prices, self.sealed.pop(boundary, None), deposit_usd, 0, state)
         overrule(self.tactics, boundary, self.vault.legs, self.decided)
         result = None

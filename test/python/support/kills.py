@@ -1,4 +1,4 @@
-"""Plays a command to its end, killing it again and again: `python -m support.kills SEED SPACING WORD...`.
+"""Plays a command to its end, killing it again and again: `python -m support.kills SEED SPACING MOST WORD...`.
 
 Each kill is a SIGKILL, of the runner or of its anvil, just before or after a write to the store or the chain. Runs are
 forked from this process, so that none pays for imports. Prints how many kills there were.
@@ -90,12 +90,12 @@ def _has_ended():
 
 
 if __name__ == "__main__":
-    seed, spacing, *words = sys.argv[1:]
+    seed, spacing, most, *words = sys.argv[1:]
     for module in ("agent.run.session", "agent.cli.broadcast", "agent.cli.dry_run", "agent.market.simulated", "openai"):
         importlib.import_module(module)
     gc.freeze()
     draw, kills = random.Random(int(seed)), 0
-    while not _run_once(words, Fuse(draw.randint(1, int(spacing)), draw.random() < 0.25)):
+    while not _run_once(words, Fuse(draw.randint(1, int(spacing)) if kills < int(most) else -1, draw.random() < 0.25)):
         kills += 1
         if _has_ended():
             break  # The same command would now start the next battle.
