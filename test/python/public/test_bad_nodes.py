@@ -96,7 +96,6 @@ def test_a_reorganisation_is_undone_in_the_store(world):
 
 
 def test_nothing_is_recorded_before_its_confirmations(world):
-    world.anvil.mine(3, 0)
 
     def mine_while_asked(request, forward):
         world.anvil.mine(1, 0)
@@ -209,7 +208,6 @@ def test_a_lost_database_stops_the_runner_with_one_line_and_the_same_command_res
 
 def test_waiting_for_confirmations_gives_way_to_a_decision_and_is_no_error(world, impatient, monkeypatch, capsys):
     environment = OPERATOR | {"METTLE_KEEPER_KEY": secret("keeper")}
-    world.anvil.mine(3, 0)
 
     def mines_before_answering(request, forward):
         return forward(request | {"method": "eth_sendRawTransactionSync"})

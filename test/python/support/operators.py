@@ -121,6 +121,7 @@ def public_arena():
         for name, key in KEYS.items():
             if not name.startswith("reporter"):
                 anvil.fund(key.address)
+        anvil.mine(10, 0)  # Confirmations, for the tests that ask for some.
         yield Arena(anvil, path)
 
 
