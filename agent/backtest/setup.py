@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from agent.backtest.game import Game
 from agent.battle.contestant import Entrant, Table, field_contestants
-from agent.battle.plan import Flags, Plan, make_plan
+from agent.battle.plan import SIMULATED_ROUNDS, Flags, Plan, make_plan
 from agent.errors import MettleError
 from agent.market.base import Market
 from agent.settings.network import LOCAL
@@ -15,8 +15,6 @@ from agent.units import WAD, format_duration
 if TYPE_CHECKING:
     from agent.store.database import Store
 
-SIMULATED_ROUNDS = 120
-"""With no length given, as in a battle. A replay plays all that its files hold."""
 MAX_AGENT_ROUNDS = 100_000_000
 _LAST_TIME = 253_402_300_799
 

@@ -12,6 +12,9 @@ from agent.settings.load import build_settings, load_settings, read_toml
 from agent.settings.market import MarketSettings
 from agent.units import MINUTE, Grid, Mode, format_duration
 
+SIMULATED_ROUNDS = 120
+"""How long a simulation is when nothing says. A replay plays all that its files hold."""
+
 
 class Flags(NamedTuple):
     config: Path | None = None

@@ -6,8 +6,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from agent.cli import INTERRUPTED, options, status
-from agent.cli.launch import repeated_network
-from agent.cli.run import add_roles, command
+from agent.cli.hints import command, repeated_network
 from agent.errors import MettleError
 from agent.home import Home
 from agent.units import format_duration
@@ -25,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_roster(start)
     options.add_prices(start)
     options.add_network(start)
-    add_roles(start)
+    options.add_roles(start)
     status.configure(actions.add_parser("status", help="its state, round, balances and health"))
     end = actions.add_parser("end", help="stop the battle, settle what is open, and print the final results")
     end.add_argument("--now", action="store_true", help="close it at the last settled round, and settle nothing")

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from agent.cli import options
-from agent.cli.run import add_roles
 from agent.errors import MettleError
 from agent.home import Home
 from agent.text import one_line, redact
@@ -37,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_roster(parser)
     options.add_prices(parser, "also try the live feeds")
     options.add_network(parser)
-    add_roles(parser)
+    options.add_roles(parser)
     options.add_home(parser)
     options.add_json(parser)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from agent.cli import options
-from agent.cli.run import command
+from agent.cli.hints import command, repeated_network
 from agent.errors import MettleError
 from agent.home import Home
 
@@ -57,14 +57,6 @@ def run(args: argparse.Namespace) -> int:
     print(f"Play it:  {command(f'run --loop{flags}', args.home)}")
     print("The index can fund it once its owner lists the vault and the record has earned a weight.")
     return 0
-
-
-def repeated_network(plan: "Plan", args: argparse.Namespace) -> str:
-    """The flag that a later command needs again. A URL is neither stored nor shown, as it may hold a key."""
-    network = plan.settings.network
-    if network.rpc_urls:
-        return " --network " + f"{network.label} " * (network.label != "rpc") + "URL"
-    return f" --network {network.name}" * bool(args.network and args.config)
 
 
 def _plan(args: argparse.Namespace, home: Home) -> "Plan":

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from agent.battle.plan import Flags
 
+ROLES = ("trader", "reporter", "keeper", "allocator")
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 2**30:
@@ -53,3 +55,8 @@ def flags(args: argparse.Namespace) -> "Flags":
     from agent.battle.plan import Flags
 
     return Flags(**{name: getattr(args, name) for name in Flags._fields if hasattr(args, name)})
+
+
+def add_roles(parser: argparse.ArgumentParser) -> None:
+    help_ = f"on a public chain, any of {', '.join(ROLES)} (default: each that has a key in the environment)"
+    parser.add_argument("--roles", nargs="+", choices=ROLES, default=(), metavar="ROLE", help=help_)

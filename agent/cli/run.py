@@ -1,20 +1,16 @@
 """`mettle run`, which is also `python -m agent.run`."""
 
 import argparse
-import shlex
-import sys
 from contextlib import closing
 from pathlib import Path
-from shutil import which
 from typing import TYPE_CHECKING
 
 from agent.cli import INTERRUPTED, options
+from agent.cli.hints import command, repeated_network
 from agent.home import Home
 
 if TYPE_CHECKING:
     from agent.run.session import Session
-
-ROLES = ("trader", "reporter", "keeper", "allocator")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +21,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_roster(parser)
     options.add_prices(parser)
     options.add_network(parser)
-    add_roles(parser)
+    options.add_roles(parser)
     options.add_home(parser)
     parser.add_argument("--dry-run", action="store_true", help="decide and print; send nothing")
     parser.add_argument("--quiet", action="store_true", help="print results, and not each decision")
     parser.add_argument("--port", type=_port, default=0, help="for the local chain (default: any free one)")
     pace = "pause between rounds on a virtual clock (default: 1 in a battle with no end, or else 0)"
     parser.add_argument("--pace", type=_seconds, metavar="SECONDS", help=pace)
-
-
-def add_roles(parser: argparse.ArgumentParser) -> None:
-    help_ = f"on a public chain, any of {', '.join(ROLES)} (default: each that has a key in the environment)"
-    parser.add_argument("--roles", nargs="+", choices=ROLES, default=(), metavar="ROLE", help=help_)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -52,7 +43,6 @@ def run(args: argparse.Namespace) -> int:
     print(plan.headline(), flush=True)
 
     from agent.cli import broadcast, dry_run
-    from agent.cli.launch import repeated_network
     from agent.cli.logs import logging_to
     from agent.cli.results import show_results
     from agent.run.session import Options, check_brains, find_arena, open_market, open_session
@@ -96,13 +86,6 @@ def introduce(session: "Session") -> None:
         f"Battle {battle.id} on {chain}: {agents}{length}, one every "
         f"{format_duration(battle.round_seconds)} from {iso(battle.grid.boundary(battle.first_round))}{resumed}."
     )
-
-
-def command(words: str, home: Path | None) -> str:
-    """A command as the user can paste it, also when the environment that holds `mettle` is not activated."""
-    beside = Path(sys.executable).with_name("mettle")
-    program = "mettle" if which("mettle") or not beside.exists() else str(beside).removeprefix(f"{Path.cwd()}/")
-    return f"{shlex.quote(program)} {words}" + (f" --home {shlex.quote(str(home))}" if home else "")
 
 
 def _next_steps(home: Path | None, network: str, ended: bool, *, simulated: bool) -> None:

@@ -30,6 +30,7 @@ class Arena:
         self.node, self.deployment = node, deployment
         addresses = deployment.contracts
         self.market = Contract(node, "Market", addresses.Market)
+        self.identity = Contract(node, "IdentityRegistry", addresses.IdentityRegistry)
         self.factory = Contract(node, "VaultFactory", addresses.VaultFactory)
         self.runner = Contract(node, "AIRunner", addresses.AIRunner)
         self.index = Contract(node, "AllocationController", addresses.AllocationController)

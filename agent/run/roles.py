@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from eth_account.signers.local import LocalAccount
@@ -13,6 +14,7 @@ from agent.contracts.records import Agent
 from agent.errors import MettleError
 from agent.run.venue import OPERATOR, REPORTER
 from agent.settings.agent import AgentSettings
+from agent.settings.presets import PRESETS
 
 OPERATOR_KEY, TRADER_KEY = "METTLE_OPERATOR_KEY", "METTLE_TRADER_KEY"
 KEEPER_KEY, REPORTER_KEYS = "METTLE_KEEPER_KEY", "METTLE_REPORTER_KEYS"
@@ -93,12 +95,27 @@ def find_agent(launched: Sequence[Agent], name: str, trader: str) -> Agent | Non
     return next((agent for agent in launched if (agent.name, agent.trader) == (name, trader)), None)
 
 
+def credible_agents(plan: Plan, arena: Arena) -> list[Agent]:
+    """The arena's agents, less a stranger's that would pass for a preset agent of the operator's, and so be funded."""
+    launched = arena.fetch_agents()
+    if plan.lists_agents or not launched:
+        return launched
+    preset = {agent.name for agent in PRESETS[plan.settings.preset].roster(plan.settings.round)}
+    operator, owner_of = arena.index.read("owner"), partial(arena.identity.read, "ownerOf")
+    trusted = operator, owner_of(launched[0].agent_id)  # The deployer launches the first.
+    return [
+        agent
+        for agent in launched
+        if agent.name not in preset or agent.trader != operator or owner_of(agent.agent_id) in trusted
+    ]
+
+
 def _variable(role: str) -> str:
     return next((name for name in _VARIABLES[role] if name in os.environ), _VARIABLES[role][0])
 
 
 def _seats(plan: Plan, arena: Arena) -> list[Seat]:
-    launched = arena.fetch_agents()
+    launched = credible_agents(plan, arena)
     keys: dict[str | None, LocalAccount] = {}
     seats = []
     for settings in plan.settings.agents:

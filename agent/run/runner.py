@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
+from agent.battle.contestant import VIRTUAL_THINK_SECONDS
 from agent.battle.plan import Plan
 from agent.brain.build import build_model
 from agent.ledger.timing import seal_lead
@@ -19,18 +20,18 @@ from agent.run.failures import Setbacks
 from agent.run.keeper import Keeper
 from agent.run.recorder import Recorder
 from agent.run.reporter import Reporter
-from agent.run.roles import Roles, find_agent
+from agent.run.roles import Roles, credible_agents, find_agent
 from agent.run.team import Team
 from agent.run.venue import Venue
 from agent.settings.brain import BrainSettings
 from agent.store import battles, tables
 from agent.store.battles import ACTIVE, ENDED, Battle
 from agent.store.calls import StoredCalls
+from agent.store.database import update_rows
 from agent.units import MINUTE, WAD
 
 log = logging.getLogger(__name__)
 
-VIRTUAL_THINK_SECONDS = 2 * MINUTE
 _SHORTEST_CHORE_SECONDS, _LONGEST_CHORE_SECONDS = 20, 5 * MINUTE
 
 
@@ -79,7 +80,7 @@ class Runner:
             self._keeper = Keeper(venue, Reporter(venue, market, roles.reporters), sender, self._alerts)
         if roles.allocator:
             # By name as well as by key, since anyone can launch a vault that names the operator's key.
-            launched = [account.agent for account in books.accounts.values()]
+            launched = credible_agents(plan, venue.arena)
             named = (find_agent(launched, agent.name, roles.allocator.address) for agent in settings.agents)
             own = {agent.vault for agent in (*named, *(seat.agent for seat in roles.seats)) if agent}
             self._allocator = Allocator(venue, venue.sender(roles.allocator), books, settings.arena.listed, own)
@@ -198,4 +199,4 @@ class Runner:
         pending = {"pending_deposit_usd": deposit_usd, "pending_redeem_shares": redeem_shares}
         if deposit_usd or redeem_shares:
             with self._store.write() as db:
-                battles.update_rows(db, tables.index_rounds, [row | pending], list(pending))
+                update_rows(db, tables.index_rounds, [row | pending], list(pending))

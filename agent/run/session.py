@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from math import ceil
 from typing import NamedTuple
 
-from agent.battle.plan import Plan
+from agent.battle.plan import SIMULATED_ROUNDS, Plan
 from agent.brain.build import build_brain, build_model
 from agent.brain.calls import MemoryCalls
 from agent.contracts.arena import Arena
@@ -29,8 +29,8 @@ from agent.units import Mode
 
 log = logging.getLogger(__name__)
 
-DEFAULT_ROUNDS = {Mode.SIMULATED: 120, Mode.REPLAY: None, Mode.LIVE: 1}
-"""With neither --rounds nor --loop. A replay plays all that its files hold."""
+DEFAULT_ROUNDS = {Mode.SIMULATED: SIMULATED_ROUNDS, Mode.REPLAY: None, Mode.LIVE: 1}
+"""With neither --rounds nor --loop."""
 LOCAL_LEASE = "the local battle"
 ENDLESS_PACE_SECONDS = 1.0
 

@@ -25,7 +25,7 @@ from agent.run.member import Member
 from agent.run.roles import Seat
 from agent.run.venue import Venue
 from agent.store import battles
-from agent.store.database import insert_new
+from agent.store.database import insert_new, update_rows
 from agent.store.messages import recent_taunts
 from agent.store.tables import decisions, rounds
 
@@ -154,7 +154,7 @@ class Team:
         call = calls[0] if len(calls) == 1 else arena.runner.call("multicall", [each.data for each in calls])
         receipt = call.send(sender, f"seal:{round_}:{batch[0][0].seat.agent.place}+{len(batch)}", round_, seal_by)
         with self._store.write() as db:
-            battles.update_rows(db, decisions, [row | {"tx_hash": receipt.tx_hash} for _, row in batch], ["tx_hash"])
+            update_rows(db, decisions, [row | {"tx_hash": receipt.tx_hash} for _, row in batch], ["tx_hash"])
 
     def _public(self) -> Public:
         with self._store.read() as db:

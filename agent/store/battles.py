@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, func, insert, select, update
 
 from agent.errors import MettleError
-from agent.store.database import update_rows as update_rows
 from agent.store.tables import agents, battle_settings, battles, decisions, incidents
 from agent.units import Grid, Mode
 

@@ -87,6 +87,16 @@ def test_naming_the_operators_key_does_not_get_a_vault_listed(world):
     assert [vault["agent"] for vault in index.vaults if vault["listed"]] == ["Momentum Alpha"]
 
 
+def test_nor_does_taking_a_name_from_the_operators_preset(world):
+    stranger = {"METTLE_TRADER_KEY": secret("operator"), "METTLE_OWNER_KEY": secret("rival")}
+    world.mettle("rival", stranger, "launch", "MAX")
+    with world.player("operator", OPERATOR) as operator:
+        world.play(range(2), operator)
+        (index,) = operator.rows(tables.index_rounds)
+    assert [vault["agent"] for vault in index.vaults if not vault["listed"]] == ["MAX"]
+    assert world.vault("MAX").read("lastSealedRound") == 0
+
+
 def test_launching_twice_launches_once_and_a_run_plays_it_by_its_name(world):
     for _ in range(2):
         said = world.mettle("outsider", OUTSIDER, "launch", "Newcomer", "--max-leg-bps", 5_000)
