@@ -43,7 +43,7 @@ def roster(server):
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 @pytest.mark.parametrize(
-    ("rounds", "spacing", "kills"), [(14, 150, 6), pytest.param(30, 44, 200, marks=pytest.mark.slow)]
+    ("rounds", "spacing", "kills"), [(14, 150, 6), pytest.param(30, 35, 200, marks=pytest.mark.slow)]
 )
 def test_a_killed_battle_ends_as_an_undisturbed_one(tmp_path, monkeypatch, database, rounds, spacing, kills):
     with model_server(think) as server:
