@@ -38,7 +38,7 @@ def show() -> None:
     else:
         st.session_state.last_page = address, html
     component = st.components.v2.component("mettle", js=_SCRIPT, isolate_styles=False)
-    component(key="screen", data={"html": html}, on_go_change=_go)
+    component(key="screen", data={"html": html, "query": st.query_params.to_dict()}, on_go_change=_go)
 
 
 def _go() -> None:

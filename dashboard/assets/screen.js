@@ -1,7 +1,13 @@
 // Shows the server's page and sends the viewer's choices back. Streamlit calls this again with each new page.
 export default function show({ data, parentElement, setTriggerValue }) {
   const root = parentElement.querySelector(".mettle") ?? mount(parentElement);
-  root.go = (link) => setTriggerValue("go", link);
+  // A refresh that was under way as the viewer followed a link brings the old page once more.
+  const query = spell(data.query);
+  if (query === root.leaving && query !== spell(location.search)) return;
+  root.go = (link) => {
+    root.leaving = query;
+    setTriggerValue("go", link);
+  };
 
   const fresh = document.createElement("template");
   fresh.innerHTML = data.html;
@@ -10,6 +16,12 @@ export default function show({ data, parentElement, setTriggerValue }) {
   if (subject && subject !== root.querySelector("main").id) root.scrollIntoView();
   tick(root);
   root.querySelectorAll(".plot").forEach(readOut);
+}
+
+function spell(query) {
+  const parameters = new URLSearchParams(query);
+  parameters.sort();
+  return parameters.toString();
 }
 
 function mount(parent) {

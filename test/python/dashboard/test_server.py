@@ -87,7 +87,7 @@ def test_links_pickers_and_the_back_button_keep_the_view_in_the_url(chromium, li
         page.get_by_label("Go to round").fill("7")
         page.keyboard.press("Enter")
         expect(page.locator(".log li")).to_have_count(7)
-        page.get_by_role("link", name="proof", exact=True).first.click()
+        page.locator(".log a[href*='page=proof']:is([href$='round=7'], [href*='round=7&'])").click()
         expect(page.locator("h1")).to_have_text("Round 7")
         assert query(page) == {"page": "proof", "battle": "1", "agent": ODD_NAME, "round": "7"}
 

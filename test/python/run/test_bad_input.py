@@ -1,6 +1,8 @@
 """Bad input gets one clear line and a non-zero exit, and nothing that is stored is lost."""
 
 import socket
+import subprocess
+import sys
 
 import pytest
 from support.commands import config, mettle, refusal, status
@@ -32,6 +34,13 @@ def test_price_files_that_are_missing_unreadable_or_too_short(tmp_path):
     write_market(tmp_path / "short", 10)
     assert "short" in refusal("run", "--prices", tmp_path / "short")
     assert not Home.find().has_store
+
+
+def test_a_price_file_nested_too_deeply_does_not_crash_a_process_that_has_the_chain_libraries(tmp_path):
+    (tmp_path / "BTCUSDT.json").write_text("[" * 100_000)
+    command = [sys.executable, "-m", "agent.run", "--prices", tmp_path / "BTCUSDT.json"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
 
 
 def test_a_port_in_use(solo):
