@@ -25,8 +25,11 @@ demo: setup
 
 test: test-python test-solidity
 
+# The tests rewrite the gas snapshot. It is compared here, because forge's own check let an edited figure pass.
 test-solidity: setup
-	FORGE_SNAPSHOT_CHECK=true $(BIN)/forge test
+	@mkdir -p cache && cp snapshots/gas.json cache/gas-before.json
+	$(BIN)/forge test
+	@diff cache/gas-before.json snapshots/gas.json || { echo "Gas has moved; commit snapshots/gas.json if it should"; exit 1; }
 
 test-python: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal
