@@ -2,18 +2,13 @@
 
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Annotated
-
-from pydantic import PlainSerializer, PlainValidator
 
 from agent.decision import Leg, Legs
 from agent.ledger import Boundary, Crossing, Prices, Rails, Vault
-from agent.review.snapshots import dump_vault, load_vault
+from agent.review.snapshots import SavedVault
 from agent.settings.market import MarketSettings
 from agent.stats import BASELINES, BUY_AND_HOLD, CASH, COIN_FLIP
 from agent.units import BPS, PRICE_SCALE, Grid
-
-SavedVault = Annotated[Vault, PlainValidator(load_vault), PlainSerializer(dump_vault)]
 
 BASKET = "market"
 """What buy-and-hold owns: equal dollars of each traded asset at the start, never rebalanced."""

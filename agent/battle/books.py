@@ -7,7 +7,6 @@ ledger and the contracts do not agree on.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from agent.battle.baselines import SavedVault
 from agent.chain.abi import checksum
 from agent.contracts.arena import Arena
 from agent.contracts.records import Action, Agent, Batch, Entry, Kind, Page, Status
@@ -15,6 +14,7 @@ from agent.errors import MettleError
 from agent.ledger import Boundary, Crossing, Outcome, Vault
 from agent.ledger.index import Gates, Index, judge
 from agent.ledger.timing import seal_lead
+from agent.review.snapshots import SavedVault
 from agent.units import iso
 
 

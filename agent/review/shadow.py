@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import PlainSerializer, PlainValidator
 
 from agent.decision import SEALABLE, Legs, Proposal
-from agent.ledger import Boundary, Crossing, Prices, Vault
+from agent.ledger import Boundary, Crossing, Prices
 from agent.ledger.vault import return_between
 from agent.review.records import Exact
-from agent.review.snapshots import dump_tactics, dump_vault, load_tactics, load_vault
+from agent.review.snapshots import SavedVault, dump_tactics, dump_vault, load_tactics, load_vault
 from agent.risk import Params, Tactics
 from agent.units import BPS, WAD
 
@@ -20,7 +20,7 @@ LEAST_HARM_WAD = 2 * WAD // BPS
 class Book:
     """A paper vault, and the decisions that wait for their boundaries."""
 
-    vault: Annotated[Vault, PlainValidator(load_vault), PlainSerializer(dump_vault)]
+    vault: SavedVault
     sealed: dict[int, Legs] = field(default_factory=dict)
     share_price: Exact = WAD
 

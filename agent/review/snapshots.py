@@ -1,7 +1,9 @@
 """A `Tactics` and a `Vault` as JSON. Amounts are written as text, which no database or client rounds."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator
 
 from agent.decision import Leg, Legs
 from agent.ledger import Evidence, Rails, Vault
@@ -60,6 +62,10 @@ def load_vault(state: Json) -> Vault:
     for name in _VAULT_INTEGERS:
         setattr(vault, name, int(state[name]))
     return vault
+
+
+SavedVault = Annotated[Vault, PlainValidator(load_vault), PlainSerializer(dump_vault)]
+"""A vault as a field of something that pydantic saves."""
 
 
 def _legs(pairs: list[Any]) -> Legs:
