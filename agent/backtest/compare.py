@@ -88,7 +88,7 @@ def weigh(gaps: Floats, round_seconds: int, trials: int) -> tuple[float, float |
 
     def least_lead(growth: Floats) -> float | None:
         # A nominal position of 1 bp: a difference has no size of its own for an unseen crash to strike.
-        tally = Tally().extended(np.expm1(growth).tolist(), [0] * len(growth), [1] * len(growth))
+        tally = Tally().extended(np.expm1(growth), [0] * len(growth), [1] * len(growth))
         return verdict(tally, round_seconds, 2 * trials).low
 
     lead, low, reverse_low = float(np.expm1(gaps.sum())), least_lead(gaps), least_lead(-gaps)
