@@ -3,6 +3,7 @@
 Both play the built-in momentum rule on the same hourly bars, at a fee of 10 bps, and must enter as often as each other.
 Each is timed in turn, in CPU time, from prices to finished statistics, and the best of its runs counts. Imports are
 left out. Ours starts from the CSV file; theirs is handed a parsed frame, and has its scores computed by pandas at once.
+Ours also plays the index and three baselines, which are timed but not counted.
 """
 
 import subprocess
@@ -19,7 +20,6 @@ import pandas as pd
 from backtesting import Backtest, Strategy
 from support.prices import START, write_market
 
-from agent.backtest.game import Game
 from agent.backtest.result import conclude
 from agent.backtest.setup import Setup, set_up
 from agent.battle.contestant import decide_round, field_contestants
@@ -31,7 +31,16 @@ from bench.index import REAL_PRICES
 RUNS = 7
 CONTEXT, FEE = 24, 0.001
 HOURS_A_YEAR = YEAR // HOUR
-_ONE_ASSET = 'round = "1h"\nmarket.assets = [{ symbol = "mETH", follows = "ETH" }]\n'
+_OTHER_ROSTERS = {
+    "Twenty such agents": (20, ""),
+    "One with a cooldown": (1, "params = { cooldown_hours = 4 }"),
+    "One that ranks its assets": (1, 'home = "any"'),
+    "One that reviews itself, with its twin": (1, 'review = { every = "1d" }\nparams = { trade_amount = 2 }'),
+    "The example of a user's class": (
+        1,
+        'brain = { provider = "python", import_path = "examples.my_strategy:FollowTheLeader" }',
+    ),
+}
 # A child's peak memory starts from its parent's, so a small process stands between.
 _MEASURED = """
 import resource, subprocess, sys, time
@@ -75,7 +84,11 @@ def measure() -> Iterator[Figure]:
         for years in (2, 20):
             write_market(folder / str(years), years * HOURS_A_YEAR, start=START - years * YEAR)
         real = REAL_PRICES / "hourly"
-        yield from _race(folder, (real if real.is_dir() else folder / "2") / "ETHUSDT_1h.csv", real.is_dir())
+        if real.is_dir():
+            yield from _race(folder, real / "ETHUSDT_1h.csv", "real ETH", _OTHER_ROSTERS)
+            yield from _race(folder, real / "BTCUSDT_1h.csv", "real BTC", {})
+        yield from _race(folder, folder / "2/ETHUSDT_1h.csv", "seeded", {} if real.is_dir() else _OTHER_ROSTERS)
+        yield from _race(folder, folder / "20/ETHUSDT_1h.csv", "seeded", {})
         if real.is_dir():
             yield _command("two years of real hourly files", real)[0]
         (small, small_seconds), (large, large_seconds) = (
@@ -86,31 +99,29 @@ def measure() -> Iterator[Figure]:
         yield Figure("Ten times the history takes", f"{growth:.1f} times as long", "at most 10", growth <= 10)
 
 
-def _race(folder: Path, prices: Path, real: bool) -> Iterator[Figure]:
+def _race(folder: Path, prices: Path, kind: str, others: dict[str, tuple[int, str]]) -> Iterator[Figure]:
     frame = pd.read_csv(prices, index_col=0, parse_dates=True).rename(columns=str.title)
-    one, twenty = (Flags(_roster(folder, count), prices=[prices]) for count in (1, 20))
-    rounds, entries = set_up(one, None).rounds, _entries(set_up(one, None))
+    rosters = {"One agent with the same rule": (1, ""), **others}
+    flags = [Flags(_roster(folder, prices, *roster), prices=[prices]) for roster in rosters.values()]
+    rounds, entries = set_up(flags[0], None).rounds, _entries(set_up(flags[0], None))
     assert abs(_theirs(frame) - entries) <= 1, "the two do not play the same rule"
 
-    ours = {
-        "One agent, with the index but without the baselines, which backtesting.py does not play": (1, _agents, one),
-        "One agent, with the index and three baselines, which are not counted": (1, _everything, one),
-        "Twenty such agents, with the index and three baselines, which are not counted": (20, _everything, twenty),
-    }
-    actions = [partial(_theirs, frame), *(partial(play, flags) for _, play, flags in ours.values())]
+    actions = [partial(_theirs, frame), *(partial(_ours, each) for each in flags)]
     theirs, *seconds = map(min, zip(*([_cpu_seconds(action) for action in actions] for _ in range(RUNS)), strict=True))
-    bars = f"{len(frame):,} {'real' if real else 'seeded'} hourly bars and {entries} entries"
+    bars = f"{len(frame):,} {kind} hourly bars and {entries:,} entries"
     yield Figure(f"backtesting.py, on {bars}", f"{len(frame) / theirs:,.0f} bars a second")
-    for (what, (agents, _, _)), took in zip(ours.items(), seconds, strict=True):
+    for (what, (agents, settings)), took in zip(rosters.items(), seconds, strict=True):
         rate = agents * rounds / took
         ratio = rate * theirs / len(frame)
-        yield Figure(what, f"{rate:,.0f} agent-rounds a second, {ratio:.2f} times theirs", "1, toward 2", ratio >= 1)
+        target = () if settings else ("1, toward 2", ratio >= 1)
+        yield Figure(what, f"{rate:,.0f} agent-rounds a second, {ratio:.2f} times theirs", *target)
 
 
-def _roster(folder: Path, count: int) -> Path:
-    path = folder / f"{count}.toml"
-    path.write_text(_ONE_ASSET + "".join(f'[[agents]]\nname = "Momentum {n}"\n' for n in range(count)))
-    return path
+def _roster(folder: Path, prices: Path, count: int, settings: str) -> Path:
+    market = f'round = "1h"\nmarket.assets = [{{ symbol = "mETH", follows = "{prices.name[:3]}" }}]\n'
+    with tempfile.NamedTemporaryFile("w", suffix=".toml", dir=folder, delete=False) as file:
+        file.write(market + "".join(f'[[agents]]\nname = "Momentum {n}"\n{settings}\n' for n in range(count)))
+    return Path(file.name)
 
 
 def _theirs(frame: pd.DataFrame) -> int:
@@ -119,18 +130,11 @@ def _theirs(frame: pd.DataFrame) -> int:
     return stats["_strategy"].entries
 
 
-def _agents(flags: Flags) -> tuple[Setup, Game]:
+def _ours(flags: Flags) -> None:
     setup = set_up(flags, None)
     game = setup.fresh_game(None)
     for _ in game.play():
         pass
-    for player in game.players:
-        player.tracks()
-    return setup, game
-
-
-def _everything(flags: Flags) -> None:
-    setup, game = _agents(flags)
     conclude(setup.plan, game)
 
 

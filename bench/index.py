@@ -53,7 +53,7 @@ def _on_real_prices(folder: Path) -> Iterator[Figure]:
     settings = setup.plan.settings
     for name, rule in RULES.items():
         entrants = field_contestants(settings.agents, setup.table, None)
-        game = Game(entrants, setup.market, settings.arena, setup.rounds, rule)
+        game = Game(entrants, setup.market, settings, setup.rounds, rule)
         curve, invested = [], []
         for _ in game.play():
             curve.append(game.arena.index_price() / WAD)

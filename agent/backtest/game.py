@@ -1,30 +1,30 @@
-"""The agents' rounds, in the order that `run.runner` gives them on a chain."""
+"""The rounds of a backtest, in the order that `run.runner` gives them on a chain."""
 
-import logging
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
 from agent.backtest.arena import PaperArena
-from agent.backtest.marks import settlements
-from agent.backtest.track import FOLD_ROUNDS, Track
+from agent.backtest.marks import Settlement, settlements
+from agent.backtest.player import Player
+from agent.backtest.solo import Solo
+from agent.backtest.track import Track
 from agent.battle import board
+from agent.battle.baselines import Baselines
 from agent.battle.contestant import VIRTUAL_THINK_SECONDS, Entrant, decide_round
-from agent.decision import SEALABLE, Legs, Proposal, Source, Status
-from agent.ledger import Boundary, Prices, Vault
-from agent.ledger.index import Rule, judge
-from agent.market.base import Market
-from agent.review import Public, ReviewStatus
-from agent.settings.arena import ArenaSettings
-from agent.text import one_line, redact
-from agent.units import WAD
-
-log = logging.getLogger(__name__)
+from agent.decision import Legs
+from agent.ledger import Boundary, Prices
+from agent.ledger.course import weigh
+from agent.ledger.index import BAND, Rule, judge
+from agent.market.base import Market, Span
+from agent.review import Public
+from agent.settings.battle import BattleSettings
+from agent.stats import net_return
+from agent.units import BPS, WAD
 
 SAMPLES = 400
 """How often the index is noted, for its charts."""
-_SKIPPED = Boundary.SKIPPED
 
 
 class Sample(NamedTuple):
@@ -35,114 +35,119 @@ class Sample(NamedTuple):
     held: dict[str, float]
 
 
-class Player:
-    def __init__(self, entrant: Entrant, slot: int, vault: Vault) -> None:
-        self.contestant, self.calls, self.archive = entrant
-        name, learner = self.contestant.name, self.contestant.learner
-        self.track = Track(board.new_row(name, "agent", slot, 1, vault.rails), vault)
-        self.twin = learner and Track(board.new_row(board.twin_name(name), "twin", slot, 1, vault.rails), learner.twin)
-        self.holds = 0
-        """The rounds in which its brain was not asked."""
-        self.failures: Counter[Status] = Counter()
-        self.held_reviews = 0
-
-    def fail(self, round_: int, status: Status, proposal: Proposal | None) -> None:
-        self.failures[status] += 1
-        if proposal and status is not Status.NO_PRICE and self.failures[status] == 1:
-            name = self.contestant.name
-            log.warning("%s: no decision in round %d (%s): %s", name, round_, status, proposal.rationale)
-
-    def tracks(self) -> list[Track]:
-        """Its own and any twin's, up to date."""
-        row, learner = self.track.row, self.contestant.learner
-        row["inference_usd"] = ceil(self.calls.charged_usd * WAD)
-        if self.contestant.brain.source is Source.MODEL:
-            row["model_rounds"] = self.contestant.newest_round - self.holds - self.failures.total()
-        row["versions"] = learner.versions_tried if learner else 1
-        tracks = [self.track, self.twin] if self.twin else [self.track]
-        for track in tracks:
-            track.fold()
-        return tracks
-
-
 class Game:
+    """Baselines and solo agents take each span at one go. The other agents and the index follow round by round."""
+
     def __init__(
-        self, entrants: Sequence[Entrant], market: Market, settings: ArenaSettings, rounds: int, rule: Rule = judge
+        self,
+        entrants: Sequence[Entrant],
+        market: Market,
+        settings: BattleSettings,
+        rounds: int,
+        rule: Rule | None = None,
     ) -> None:
+        """With a `rule` for the index, which is asked at every boundary, no agent plays solo."""
         self.market, self.rounds = market, rounds
-        self._contestants = [entrant.contestant for entrant in entrants]
-        rails = {contestant.name: contestant.settings.rails for contestant in self._contestants}
-        self.arena = PaperArena(rails, market.grid, settings, rule)
-        vaults = self.arena.vaults
-        self.players = [Player(each, slot, vaults[each.contestant.name]) for slot, each in enumerate(entrants)]
-        self._learners = [(player, learner) for player in self.players if (learner := player.contestant.learner)]
+        self.players = [Player(entrant, slot) for slot, entrant in enumerate(entrants)]
+        self._solos = {each: solo for each in self.players if not rule and (solo := Solo.of(each.contestant, market))}
+        rails = {player.name: player.contestant.settings.rails for player in self.players}
+        self.arena = PaperArena(rails, market.grid, settings.arena, rule or judge, {each.name for each in self._solos})
+        self._capital_usd = settings.arena.capital_usd * WAD
+        terms = market.grid, settings.arena.fee_bps, self._capital_usd, market.assets
+        self._baselines = Baselines.start(*terms, settings.market, settings.seed)
+        self._yardsticks = {
+            name: Track(board.new_row(name, "baseline", slot, 1, vault.rails))
+            for slot, (name, vault) in enumerate(self._baselines.vaults.items())
+        }
         self.samples: list[Sample] = []
         self.skipped = 0
-        self._grid = market.grid
+        self._decided = 0
         self._stride = ceil(rounds / SAMPLES)
-        self._sealed: deque[dict[str, Legs]] = deque()
+        self._sealed: deque[dict[str, Legs | None]] = deque()
         self._taunts: list[tuple[int, str, str]] = []
 
     def play(self) -> Iterator[int]:
-        """Yields each round as it is decided. As on a chain, agents go on deciding while a boundary is unpriced."""
-        arena, rounds, current = self.arena, self.rounds, 0
-        for boundary, prices, state, settles_in in settlements(self.market, rounds + 1):
-            while current < settles_in and current < rounds:
-                self._decide(current)
-                if arena.boundary == current:
-                    arena.rebalance()
-                current += 1
-                yield current
-            self._cross(boundary, prices, state)
+        """Yields the newest round that is decided: each in turn, unless all the agents play solo."""
+        for step in settlements(self.market, self.rounds + 1):
+            yield from self._play_span(step) if isinstance(step, Span) else self._play_boundary(step)
 
-    def _decide(self, current: int) -> None:
-        """Review, then decide the round after the one in progress."""
-        now, players = self._grid.boundary(current), self.players
-        for player, learner in self._learners:
-            if learner.poll(current, now, self._public):
-                self._read_archive(player)
-        sealed = {}
-        decisions = decide_round(self._contestants, self.market, current + 1, now, VIRTUAL_THINK_SECONDS)
-        for place, decision in enumerate(decisions):
-            player, verdict = players[place], decision.verdict
-            if verdict.status not in SEALABLE:
-                player.fail(current + 1, verdict.status, decision.proposal)
+    def records(self) -> Iterator[tuple[board.Row, Track]]:
+        """Each agent's, twin's and baseline's."""
+        for player in self.players:
+            yield player.track.row(*self.arena.account(player.name)) | player.thinking(), player.track
+            if player.learner and player.twin:
+                yield player.twin.row(player.learner.twin.supply, self._capital_usd), player.twin
+        for name, track in self._yardsticks.items():
+            yield track.row(self._baselines.vaults[name].supply, self._capital_usd), track
+
+    def _play_boundary(self, settlement: Settlement) -> Iterator[int]:
+        """As on a chain, agents go on deciding while a boundary is unpriced."""
+        boundary, prices, state, settles_in = settlement
+        while self._decided < min(settles_in, self.rounds):
+            if self.arena.boundary == self._decided:
+                self.arena.rebalance()
+            self._decide(self.players)
+            yield self._decided
+        self._cross(self.players, prices, state)
+        for name, crossing in self._baselines.cross(boundary, self._baselines.with_basket(prices), state).items():
+            self._yardsticks[name].add(crossing)
+        self.skipped += state is Boundary.SKIPPED
+
+    def _play_span(self, span: Span) -> Iterator[int]:
+        for name, course in self._baselines.follow(span).items():
+            self._yardsticks[name].extend(course)
+        arena, share_prices, weights = self.arena, {}, {}
+        for player, solo in self._solos.items():
+            vault = arena.vaults[player.name]
+            was_invested, course = bool(vault.legs), solo.play(vault, span)
+            player.track.extend(course)
+            share_prices[player.name] = course.share_prices
+            weights[player.name] = weigh(vault.evidence, course, was_invested, arena.gates)
+
+        others = [player for player in self.players if player not in self._solos]
+        wanted = {place for each in weights.values() if any(each) for place, weight in enumerate(each) if weight > BAND}
+        wanted.add(len(span.rounds) - 1)
+        for place, boundary in enumerate(span.rounds):
+            if not (others or arena.is_busy or place in wanted):
+                if (boundary - 1) % self._stride == 0:
+                    self._sample(boundary)
                 continue
-            sealed[player.contestant.name] = verdict.legs
-            if decision.proposal is None:
-                player.holds += 1
-        self._sealed.append(sealed)
+            arena.rebalance()
+            if others:
+                self._decide(others)
+                yield boundary
+            arena.boundary = boundary - 1
+            for name, column in share_prices.items():
+                arena.quote(name, column[place], weights[name][place])
+            prices = {asset: column[place] for asset, column in span.prices.items()} if others else {}
+            self._cross(others, prices, Boundary.MARKED)
+        if not others:
+            self._decided = span.rounds[-1]
+            yield self._decided
 
-    def _cross(self, boundary: int, prices: Prices, state: Boundary) -> None:
-        arena, players = self.arena, self.players
-        crossings = arena.cross(prices, state, self._sealed.popleft() if self._sealed else {})
-        for place, player in enumerate(players):
-            crossing, contestant = crossings[place], player.contestant
-            if player.twin and contestant.learner:
-                ended = board.round_result(boundary - 1, player.track.newest, crossing) if boundary > 1 else None
-                player.twin.add(contestant.learner.cross(boundary, prices, state, ended))
-            player.track.add(crossing)
-            if crossing.legs != contestant.tactics.position:
-                contestant.holds(boundary, crossing.legs)
-        if state is _SKIPPED:
-            self.skipped += 1
+    def _decide(self, players: Sequence[Player]) -> None:
+        """Review, then decide the round after the one in progress."""
+        current = self._decided
+        now, self._decided = self.market.grid.boundary(current), current + 1
+        for player in players:
+            if player.learner and player.learner.poll(current, now, self._public):
+                self._taunts = sorted(self._taunts + player.take_taunts())[-board.TAUNTS_SHOWN :]
+        contestants = [player.contestant for player in players]
+        decisions = decide_round(contestants, self.market, current + 1, now, VIRTUAL_THINK_SECONDS)
+        pairs = zip(players, decisions, strict=True)
+        self._sealed.append({player.name: player.seal(current + 1, decision) for player, decision in pairs})
+
+    def _cross(self, players: Sequence[Player], prices: Prices, state: Boundary) -> None:
+        sealed = self._sealed.popleft() if self._sealed else {player.name: None for player in players}
+        crossings, boundary = self.arena.cross(prices, state, sealed), self.arena.boundary
+        for player in players:
+            player.cross(boundary, prices, state, crossings[player.name])
         if (boundary - 1) % self._stride == 0 or boundary > self.rounds:
-            self.samples.append(Sample(boundary, arena.index_price() / WAD, arena.held()))
-        if boundary % FOLD_ROUNDS == 0:
-            for player in players:
-                player.tracks()
+            self._sample(boundary)
 
-    def _read_archive(self, player: Player) -> None:
-        """Take what a review left, so that memory stays flat."""
-        reviews, taunts = player.archive.reviews, player.archive.taunts
-        player.held_reviews += sum(review.status is ReviewStatus.HELD for review in reviews)
-        self._taunts += [(round_, player.contestant.name, one_line(redact(text))) for round_, text in taunts]
-        self._taunts = sorted(self._taunts)[-board.TAUNTS_SHOWN :]
-        reviews.clear()
-        taunts.clear()
+    def _sample(self, boundary: int) -> None:
+        self.samples.append(Sample(boundary, self.arena.index_price() / WAD, self.arena.held()))
 
     def _public(self) -> Public:
-        tracks = [player.track for player in self.players]
-        for track in tracks:
-            track.row["share_price"] = track.newest.share_price
-        return board.public_view([track.row for track in tracks], [(name, text) for _, name, text in self._taunts])
+        returns = [(name, BPS * net_return(WAD, price, 0, 0)) for name, price in self.arena.share_prices.items()]
+        return Public(returns, [(name, text) for _, name, text in self._taunts])

@@ -5,7 +5,8 @@ from decimal import Decimal
 from math import ceil
 from typing import NamedTuple
 
-from agent.backtest.game import Game, Player
+from agent.backtest.game import Game
+from agent.backtest.player import Player
 from agent.backtest.setup import Setup
 from agent.battle.contestant import enter, field_contestants
 from agent.brain.base import Prompt

@@ -5,17 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agent.backtest.game import Game, Sample
-from agent.backtest.marks import settlements
-from agent.backtest.track import FOLD_ROUNDS, Track
-from agent.battle.baselines import Baselines
-from agent.battle.board import Row, new_row
+from agent.battle.board import Row
 from agent.battle.contestant import roster_notes
 from agent.battle.plan import Plan
 from agent.decision import Status
 from agent.ledger.vault import MAX_SHARE_PRICE
-from agent.market.base import Market
 from agent.market.series import Floats
-from agent.settings.battle import BattleSettings
 from agent.stats import Standing, board
 from agent.units import WAD, Grid, Mode, format_duration, iso
 
@@ -56,44 +51,27 @@ def headline(plan: Plan) -> str:
 def conclude(plan: Plan, game: Game) -> Result:
     """The result of a game that has been played to its end."""
     market, settings = game.market, plan.settings
-    tracks = [track for player in game.players for track in player.tracks()]
-    tracks += _play_baselines(settings, market, game.rounds)
-    standings = board([track.row for track in tracks], market.grid.round_seconds, settings.arena.capital_usd * WAD)
-    curves = {track.row["name"]: track.curve() for track in tracks}
-    notes = [*market.notes, *roster_notes(settings.agents, market), *_incidents(plan, game)]
+    records = list(game.records())
+    standings = board([row for row, _ in records], market.grid.round_seconds, settings.arena.capital_usd * WAD)
+    curves = {row["name"]: track.curve() for row, track in records}
+    notes = [*market.notes, *roster_notes(settings.agents, market), *_incidents(plan, game, curves)]
     return Result(plan, market.grid, game.rounds, standings, curves, game.arena.index_row(), game.samples, notes)
 
 
-def _play_baselines(settings: BattleSettings, market: Market, rounds: int) -> list[Track]:
-    terms = market.grid, settings.arena.fee_bps, settings.arena.capital_usd * WAD, market.assets
-    baselines = Baselines.start(*terms, settings.market, settings.seed)
-    tracks = {
-        name: Track(new_row(name, "baseline", slot, 1, vault.rails), vault)
-        for slot, (name, vault) in enumerate(baselines.vaults.items())
-    }
-    for boundary, prices, state, _ in settlements(market, rounds + 1):
-        for name, crossing in baselines.cross(boundary, baselines.with_basket(prices), state).items():
-            tracks[name].add(crossing)
-        if boundary % FOLD_ROUNDS == 0 or boundary > rounds:
-            for track in tracks.values():
-                track.fold()
-    return list(tracks.values())
-
-
-def _incidents(plan: Plan, game: Game) -> Iterator[str]:
+def _incidents(plan: Plan, game: Game, curves: dict[str, Floats]) -> Iterator[str]:
     """A failure is never shown as a choice, so each round that one forced into cash is counted here."""
     if game.skipped:
         yield f"Boundaries skipped for want of a price: {game.skipped:,}. Holdings were carried over them."
     if stale := max((player.failures[Status.NO_PRICE] for player in game.players), default=0):
         yield f"Rounds with no fresh prices to decide on: {stale:,}."
     for player in game.players:
-        name = player.contestant.name
+        name = player.name
         if failures := player.failures - Counter({Status.NO_PRICE: stale}):
             causes = ", ".join(f"{status} in {count:,}" for status, count in failures.most_common())
             yield f"{name} made no decision in {failures.total():,} of {game.rounds:,} rounds and held cash: {causes}."
         if player.held_reviews:
             yield f"Reviews of {name} that failed and changed nothing: {player.held_reviews:,}."
-        if player.track.curve().max() >= float(MAX_SHARE_PRICE) / WAD:
+        if curves[name].max() >= float(MAX_SHARE_PRICE) / WAD:
             yield f"{name} reached the highest share price that a vault can record, so its figures stop there."
     if plan.settings.uses_models and plan.mode is Mode.REPLAY:
         yield "A model may have been trained on this period. It is shown no dates or prices, only their changes."

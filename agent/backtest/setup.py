@@ -30,7 +30,7 @@ class Setup(NamedTuple):
         return Table(self.market, arena.fee_bps, arena.capital_usd * WAD, shows_rationales=False)
 
     def game(self, entrants: Sequence[Entrant]) -> Game:
-        return Game(entrants, self.market, self.plan.settings.arena, self.rounds)
+        return Game(entrants, self.market, self.plan.settings, self.rounds)
 
     def fresh_game(self, store: "Store | None") -> Game:
         """With the agents' own models, whose calls go to `store`."""

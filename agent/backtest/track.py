@@ -1,56 +1,62 @@
-"""One player's record: its row of the board, and its share price at every boundary."""
-
-from operator import mul, sub
+"""One vault's record: its row of the board, and its share price at every boundary."""
 
 import numpy as np
 
 from agent.battle.board import Row
-from agent.decision import Legs
-from agent.ledger import Crossing, Vault
+from agent.ledger import Crossing
+from agent.ledger.course import Course
 from agent.market.series import Floats
 from agent.stats import Tally
 from agent.units import WAD
 
-FOLD_ROUNDS = 256
-"""How many crossings a track should gather between folds."""
+_FOLD_ROUNDS = 2_048
 
 
 class Track:
-    """`add` each of the vault's crossings. `fold` then does what `board.advance` does, for many at once."""
+    """Gathers boundaries, singly or in courses, and tallies them in batches."""
 
-    def __init__(self, row: Row, vault: Vault) -> None:
-        self.row, self._vault = row, vault
-        self.newest = Crossing()
+    def __init__(self, row: Row) -> None:
+        self._row, self._tally = row, Tally()
         self._curve: list[Floats] = []
-        # Columns, since thousands of waiting tuples would keep the garbage collector busy.
         self._share_prices: list[int] = []
-        self._supplies: list[int] = []
-        self._legs: list[Legs] = []
+        self._invested_bps: list[int] = []
         self._turnover_bps: list[int] = []
 
     def add(self, crossing: Crossing) -> None:
-        self.newest = crossing
         self._share_prices.append(crossing.share_price)
-        self._supplies.append(crossing.supply)
-        self._legs.append(crossing.legs)
+        self._invested_bps.append(sum(size_bps for _, size_bps in crossing.legs))
         self._turnover_bps.append(crossing.turnover_bps)
+        if crossing.closed and crossing.closed.score is not None:
+            self._row["scored_rounds"] += 1
+            self._row["score_sum"] += crossing.closed.score
+        if len(self._share_prices) > _FOLD_ROUNDS:
+            self._fold()
 
-    def fold(self) -> None:
-        row, share_prices, evidence = self.row, self._share_prices, self._vault.evidence
-        if len(share_prices) < 2:
-            return
-        curve = np.array(share_prices, np.float64) / WAD
-        self._curve.append(curve[1:] if self._curve else curve)
-        returns = np.divide(np.diff(curve), curve[:-1], out=np.zeros(len(curve) - 1), where=curve[:-1] > 0)
-        sizes = {legs: sum(leg.size_bps for leg in legs) for legs in set(self._legs)}
-        invested_bps = [sizes[legs] for legs in self._legs[:-1]]
-        tally = Tally.from_json(row["tally"]).extended(returns.tolist(), self._turnover_bps[:-1], invested_bps)
-        row.update(share_price=self.newest.share_price, shares=self.newest.supply, tally=tally.to_json())
-        row.update(rounds=tally.rounds, scored_rounds=evidence.decided, score_sum=evidence.score_sum)
-        row["pnl_usd"] += sum(map(mul, self._supplies, map(sub, share_prices[1:], share_prices))) // WAD
-        for column in (share_prices, self._supplies, self._legs, self._turnover_bps):
-            del column[:-1]  # The newest crossing opens the next round.
+    def extend(self, course: Course) -> None:
+        self._share_prices += course.share_prices
+        self._invested_bps += course.invested_bps
+        self._turnover_bps += course.turnover_bps
+        self._row["scored_rounds"] += len(course.scores)
+        self._row["score_sum"] += sum(course.scores)
+        if len(self._share_prices) > _FOLD_ROUNDS:
+            self._fold()
+
+    def row(self, shares: int, paid_in_usd: int) -> Row:
+        """Its row now, given the vault's shares and all that was deposited less all that was paid out."""
+        self._fold()
+        share_price = self._share_prices[-1]
+        totals = {"share_price": share_price, "shares": shares, "pnl_usd": shares * share_price // WAD - paid_in_usd}
+        return self._row | totals | {"rounds": self._tally.rounds, "tally": self._tally.to_json()}
 
     def curve(self) -> Floats:
-        """Its share price at each boundary folded so far, from the first."""
+        """Its share price at each boundary, from the first."""
+        self._fold()
         return np.concatenate(self._curve)
+
+    def _fold(self) -> None:
+        curve = np.array(self._share_prices, np.float64) / WAD
+        self._curve.append(curve[1:] if self._curve else curve)
+        returns = np.divide(np.diff(curve), curve[:-1], out=np.zeros(len(curve) - 1), where=curve[:-1] > 0)
+        self._tally = self._tally.extended(returns, self._turnover_bps[:-1], self._invested_bps[:-1])
+        for column in (self._share_prices, self._invested_bps, self._turnover_bps):
+            del column[:-1]  # The newest boundary opens the next round.

@@ -1,10 +1,17 @@
 """Three yardsticks that trade on the ledger and pay the same fees as the agents."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from hashlib import shake_128
+from math import ceil
+from typing import cast
+
+import numpy as np
 
 from agent.decision import Leg, Legs
 from agent.ledger import Boundary, Crossing, Prices, Rails, Vault
+from agent.ledger.course import Course, follow
+from agent.market.base import Span
 from agent.review.snapshots import SavedVault
 from agent.settings.market import MarketSettings
 from agent.stats import BASELINES, BUY_AND_HOLD, CASH, COIN_FLIP
@@ -13,7 +20,8 @@ from agent.units import BPS, PRICE_SCALE, Grid
 BASKET = "market"
 """What buy-and-hold owns: equal dollars of each traded asset at the start, never rebalanced."""
 _WHOLE_BASKET = (Leg(BASKET, BPS),)
-_BASKET_AT_START = 1_000_000 * PRICE_SCALE
+_BASKET_AT_START = 1_000 * PRICE_SCALE
+_FLIPS_A_HASH = 256
 
 
 @dataclass(slots=True)
@@ -40,21 +48,43 @@ class Baselines:
             return prices
         if not self.start_prices:
             self.start_prices = {asset: prices[asset] for asset in self.traded}
-        total = 0
-        for asset, start in self.start_prices.items():
-            total += _BASKET_AT_START * prices[asset] // start
-        return {**prices, BASKET: total // len(self.traded) or 1}
+        return {**prices, BASKET: self._basket({asset: (price,) for asset, price in prices.items()})[0]}
 
     def cross(self, boundary: int, prices: Prices, state: Boundary) -> dict[str, Crossing]:
         """`prices` comes from `with_basket`."""
         deposit_usd, self.waiting_usd = self.waiting_usd, 0
-        crossings = {}
-        for name, legs in ((CASH, ()), (BUY_AND_HOLD, _WHOLE_BASKET), (COIN_FLIP, self._flip(boundary))):
-            crossings[name] = self.vaults[name].cross(boundary, prices, legs, deposit_usd, 0, state)
-        return crossings
+        return {
+            name: self.vaults[name].cross(boundary, prices, options[choice], deposit_usd, 0, state)
+            for name, (options, (choice,)) in self._choices(range(boundary, boundary + 1)).items()
+        }
 
-    def _flip(self, round_: int) -> Legs:
-        """Tails is cash; heads is everything in one asset, drawn at random. A function of the seed and the round."""
-        digest = blake2b(b"%d %d" % (self.seed, round_), digest_size=8).digest()
-        draw, heads = divmod(int.from_bytes(digest), 2)
-        return (Leg(self.traded[draw % len(self.traded)], BPS),) if heads else ()
+    def follow(self, span: Span) -> dict[str, Course]:
+        """Cross all of a span's boundaries. Nobody weighs a baseline, so its evidence is not kept up."""
+        prices = {**span.prices, BASKET: self._basket(span.prices)}
+
+        def course(name: str, options: list[Legs], choices: list[int]) -> Course:
+            first = span.rounds.start
+            return follow(self.vaults[name], first, prices, choices, lambda place, _: options[choices[place]])
+
+        return {name: course(name, *chosen) for name, chosen in self._choices(span.rounds).items()}
+
+    def _basket(self, prices: Mapping[str, Sequence[int]]) -> list[int]:
+        """In floats, whose sums and quotients are the same on every machine."""
+        growth = sum(np.array(prices[asset], np.float64) / start for asset, start in self.start_prices.items())
+        return list(map(ceil, np.multiply(growth, _BASKET_AT_START / len(self.traded)).tolist()))
+
+    def _choices(self, rounds: range) -> dict[str, tuple[list[Legs], list[int]]]:
+        """What each may hold, and which of those it holds in each round."""
+        flipped: list[Legs] = [(), *((Leg(asset, BPS),) for asset in self.traded)]
+        return {
+            CASH: ([()], [0] * len(rounds)),
+            BUY_AND_HOLD: ([_WHOLE_BASKET], [0] * len(rounds)),
+            COIN_FLIP: (flipped, self._flips(rounds)),
+        }
+
+    def _flips(self, rounds: range) -> list[int]:
+        """Tails (0) is cash; heads is all in one asset, drawn at random. A function of the seed and the round."""
+        blocks = range(rounds.start // _FLIPS_A_HASH, rounds[-1] // _FLIPS_A_HASH + 1)
+        digests = b"".join(shake_128(b"%d %d" % (self.seed, block)).digest(2 * _FLIPS_A_HASH) for block in blocks)
+        draws = np.frombuffer(digests, "<u2", len(rounds), 2 * (rounds.start % _FLIPS_A_HASH))
+        return cast("list[int]", (draws % 2 * (1 + draws // 2 % len(self.traded))).tolist())

@@ -7,14 +7,21 @@ fees, a strategy enters at one score and leaves at a lower one, and may add to a
 from collections.abc import Callable
 from functools import lru_cache
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from agent.brain.base import Situation
+import numpy as np
+
+from agent.brain.base import Profile, Situation
 from agent.decision import MAX_LEGS, Leg, Proposal, Source
-from agent.market.base import AssetView
+from agent.market.base import AssetHistory, AssetView
+from agent.market.series import Floats
 from agent.units import BPS, DAY
 
 HOME = {"momentum": "mETH", "breakout": "fBTC", "volatility": "MNT", "steady": "USDY", "mean-reversion": "MI4"}
+
+_View = AssetView | AssetHistory
+_Number = float | Floats
+"""The same code scores one round in live play, and a whole history at once in a backtest."""
 
 _CASH = Proposal((), 0.0, "")
 _CALM_DAILY_VOLATILITY = 0.025
@@ -33,24 +40,24 @@ _SMALL, _MEDIUM, _LARGE = _Step(0.56, 4_000), _Step(0.67, 5_500), _Step(0.78, 7_
 _HEAVY, _FULL = _Step(0.89, 8_500), _Step(1.0, BPS)
 
 
-def _momentum(view: AssetView, noise: float) -> float:
+def _momentum(view: _View, noise: _Number) -> _Number:
     # The last quarter has half the noise of the whole context.
     return (0.75 * view.trend + 0.25 * 2 * view.move) / noise
 
 
-def _breakout(view: AssetView, noise: float) -> float:
+def _breakout(view: _View, noise: _Number) -> _Number:
     return view.breakout / noise
 
 
-def _volatility(view: AssetView, noise: float) -> float:
+def _volatility(view: _View, noise: _Number) -> _Number:
     # A sharp dip in a choppy market tends to swing back. One that is part of a slide counts for less.
-    return (-2 * view.move + 0.75 * min(view.trend - view.move, 0.0)) / noise
+    return (-2 * view.move + 0.75 * _at_most(view.trend - view.move, 0.0)) / noise
 
 
-def _steady(view: AssetView, noise: float) -> float:
+def _steady(view: _View, noise: _Number) -> _Number:
     if view.modelled:
-        return 2.0 if view.trend >= 0 else -2.0
-    return min(view.trend / noise, 1.0) + 2 * min(1 - _daily_volatility(view) / _CALM_DAILY_VOLATILITY, 0.0)
+        return 4.0 * (view.trend >= 0) - 2
+    return _at_most(view.trend / noise, 1.0) + 2 * _at_most(1 - _daily_volatility(view) / _CALM_DAILY_VOLATILITY, 0.0)
 
 
 def _steady_numbers(view: AssetView) -> str:
@@ -59,22 +66,28 @@ def _steady_numbers(view: AssetView) -> str:
     return f"trend {view.trend:+.2%} with volatility of {_daily_volatility(view):.2%} a day"
 
 
-def _mean_reversion(view: AssetView, noise: float) -> float:
+def _mean_reversion(view: _View, noise: _Number) -> _Number:
     # Where the fee is larger than the asset's own noise, a stretch is worth that much less.
     return -view.stretch * _own_noise(view) / noise
 
 
-def _daily_volatility(view: AssetView) -> float:
+def _daily_volatility(view: _View) -> _Number:
     return view.volatility * sqrt(DAY / view.bar_seconds)
 
 
-def _own_noise(view: AssetView) -> float:
+def _own_noise(view: _View) -> _Number:
     """How far chance alone moves the price across the context."""
-    return view.volatility * sqrt(len(view.closes) - 1)
+    return view.volatility * sqrt(view.context - 1)
+
+
+def _at_most(number: _Number, cap: float) -> _Number:
+    if isinstance(number, np.ndarray):
+        return np.minimum(number, cap)
+    return number if number < cap else cap
 
 
 class _Strategy(NamedTuple):
-    score: Callable[[AssetView, float], float]
+    score: Callable[[_View, _Number], _Number]
     leave: float
     enter: float
     add: float
@@ -127,24 +140,29 @@ class RuleBrain:
     def decide(self, situation: Situation) -> Proposal:
         profile = situation.profile
         home, market = profile.home, situation.market
-        # A move smaller than the fee is never a signal, however quiet the market.
-        least_noise = (profile.fee_bps or 1) / BPS
         if home is None or home not in market:
-            return self._rank(situation, dict(situation.position), least_noise)
-        view, held_bps = market[home], 0
-        for asset, size_bps in situation.position:
-            if asset == home:
-                held_bps = size_bps
-        score, wanted = self._judge(view, held_bps > 0, least_noise)
+            return self._rank(situation, dict(situation.position))
+        view, held_bps = market[home], dict(situation.position).get(home, 0)
+        score, wanted = self._judge(view, held_bps > 0, profile)
         proposal = _proposal(self._step(score, held_bps), (home,)) if wanted else _CASH
         if not self._explains:
             return proposal
         return Proposal(proposal.legs, proposal.conviction, self._reason(home, view, held_bps > 0, wanted))
 
-    def _judge(self, view: AssetView, held: bool, least_noise: float) -> tuple[float, bool]:
-        strategy, noise = self._strategy, _own_noise(view)
-        score = strategy.score(view, least_noise if noise < least_noise else noise)
-        return score, score > (strategy.leave if held else strategy.enter)
+    def cues(self, home: AssetHistory, profile: Profile) -> list[int]:
+        """For each round, how many thresholds its home asset passes. With its position, that settles what it asks."""
+        strategy = self._strategy
+        passed = np.searchsorted([strategy.leave, strategy.enter, strategy.add], self._score(home, profile))
+        return cast("list[int]", passed.tolist())
+
+    def _score(self, view: _View, profile: Profile) -> _Number:
+        # A move smaller than the fee is never a signal, however quiet the market.
+        noise = -_at_most(-_own_noise(view), -(profile.fee_bps or 1) / BPS)
+        return self._strategy.score(view, noise)
+
+    def _judge(self, view: AssetView, held: bool, profile: Profile) -> tuple[float, bool]:
+        score = float(self._score(view, profile))
+        return score, score > (self._strategy.leave if held else self._strategy.enter)
 
     def _reason(self, asset: str, view: AssetView, held: bool, wanted: bool) -> str:
         return f"{asset} {self._strategy.numbers(view)}: {self._strategy.words[2 * held + wanted]}."
@@ -153,11 +171,11 @@ class RuleBrain:
         strategy = self._strategy
         return strategy.added if score > strategy.add or held_bps > strategy.first.size_bps else strategy.first
 
-    def _rank(self, situation: Situation, held: dict[str, int], least_noise: float) -> Proposal:
+    def _rank(self, situation: Situation, held: dict[str, int]) -> Proposal:
         ranking = []
         for asset, view in situation.market.items():
             if not view.modelled:
-                score, wanted = self._judge(view, asset in held, least_noise)
+                score, wanted = self._judge(view, asset in held, situation.profile)
                 seniority = 1 + sum(size < held[asset] for size in held.values()) if asset in held else 0
                 ranking.append((wanted, score + _INCUMBENT_BONUS * seniority, score, asset, view))
         if not ranking:

@@ -106,11 +106,13 @@ def _ask(cost: str) -> None:
 
 def _finish(game: "Game") -> "Game":
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    shown = sys.stderr.isatty()
-    for _ in track(game.play(), "Rounds", game.rounds, console=Console(stderr=True), transient=True, disable=not shown):
-        pass
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar, shown = progress.add_task("Rounds", total=game.rounds), 0
+        for round_ in game.play():
+            if round_ - shown >= game.rounds // 1_000:
+                progress.update(bar, completed=(shown := round_))
     return game
 
 

@@ -1,10 +1,13 @@
 """What the rest of Mettle sees of a market."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from agent.errors import MettleError
 from agent.units import Grid, Mode
+
+if TYPE_CHECKING:
+    from agent.market.series import Floats
 
 
 class NoPriceError(MettleError):
@@ -33,6 +36,24 @@ class AssetView(NamedTuple):
     modelled: bool
     """A modelled yield line, not a traded price."""
 
+    @property
+    def context(self) -> int:
+        return len(self.closes)
+
+
+class AssetHistory(NamedTuple):
+    """An asset's views for many rounds, with an array in place of each feature. No agent's own code may see one."""
+
+    context: int
+    bar_seconds: int
+    price: "Floats"
+    trend: "Floats"
+    move: "Floats"
+    volatility: "Floats"
+    stretch: "Floats"
+    breakout: "Floats"
+    modelled: bool
+
 
 Snapshot = Mapping[str, AssetView]
 
@@ -41,6 +62,15 @@ class Mark(NamedTuple):
     observed_at: int
     prices: Mapping[str, int]
     """Each asset's price in units of `PRICE_SCALE`, in the order of `Market.assets`."""
+
+
+class Span(NamedTuple):
+    """Rounds in a row, each of which has a snapshot and a mark at its opening boundary."""
+
+    rounds: range
+    histories: Mapping[str, AssetHistory]
+    prices: Mapping[str, Sequence[int]]
+    """Each asset's marks."""
 
 
 class Market(Protocol):
@@ -71,3 +101,6 @@ class Market(Protocol):
 
     def mark(self, boundary: int) -> Mark:
         """The prices observed at a boundary, or within the tolerance after it. Raises `NoPriceError`."""
+
+    def span(self, after: int, last: int) -> Span | None:
+        """Some of the rounds that follow `after`, up to `last`. None unless `after` could be part of it too."""

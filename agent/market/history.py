@@ -7,12 +7,13 @@ import numpy as np
 
 from agent.ledger.timing import mark_tolerance, seal_lead
 from agent.market.assets import Pricing
-from agent.market.base import AssetView, Mark, NoPriceError, Snapshot
+from agent.market.base import AssetHistory, AssetView, Mark, NoPriceError, Snapshot, Span
 from agent.market.features import features
 from agent.market.series import Flags, Ints, Series, in_range
 from agent.units import DAY, HOUR, MINUTE, PRICE_SCALE, Grid, iso
 
 STALE_BARS = 2
+LONGEST_SPAN = 4_096
 _COARSE_SCALE = 10**8
 
 
@@ -78,8 +79,8 @@ class Snapshots:
         self._cutoffs, self._context = cutoffs, context
         self._series = {asset.symbol: pricing.series(asset, coins) for asset in pricing.assets}
         found = [find_contexts(series, cutoffs, context) for series in self._series.values()]
-        self._usable: list[bool] = np.all([usable for _, usable in found], axis=0).tolist()
-        if not any(self._usable):
+        self.usable: Flags = np.all([usable for _, usable in found], axis=0)
+        if not self.usable.any():
             return
         pairs = [(series, last) for series, (last, _) in zip(self._series.values(), found, strict=True)]
         self._features = np.stack([features(series.prices, last, context) for series, last in pairs], axis=1)
@@ -92,7 +93,7 @@ class Snapshots:
     def at(self, index: int) -> Snapshot:
         """A copy that is read-only and holds no later price, so one agent's code can neither alter it nor peek."""
         context = self._context
-        if not self._usable[index]:
+        if not self.usable[index]:
             cutoff = int(self._cutoffs[index])
             problems = (context_problem(symbol, series, cutoff, context) for symbol, series in self._series.items())
             raise NoPriceError(next(filter(None, problems)))
@@ -115,6 +116,13 @@ class Snapshots:
             views[symbol] = tuple.__new__(AssetView, fields)
         return MappingProxyType(views)
 
+    def histories(self, rows: slice) -> dict[str, AssetHistory]:
+        found = {}
+        for (symbol, _, bar, modelled), columns in zip(self._assets, self._features[rows].swapaxes(0, 1), strict=True):
+            price, trend, move, volatility, stretch, high = columns.T
+            found[symbol] = AssetHistory(self._context, bar, price, trend, move, volatility, stretch, high, modelled)
+        return found
+
 
 class Marks:
     """The prices observed at each of `times`, or within the tolerance after it. No series may be empty."""
@@ -126,25 +134,58 @@ class Marks:
         found = {coin: find_marks(series, times, self._tolerance) for coin, series in coins.items()}
         prices = {coin: coins[coin].prices[rows] for coin, (rows, _) in found.items()}
         self._prices = np.column_stack([pricing.prices(asset, times, prices) for asset in pricing.assets])
-        observed_at = np.max([coins[coin].known_at[rows] for coin, (rows, _) in found.items()], axis=0)
+        self._observed_at = np.max([coins[coin].known_at[rows] for coin, (rows, _) in found.items()], axis=0)
         self.priced: Flags = np.all([*(usable for _, usable in found.values()), *in_range(self._prices).T], axis=0)
-        self._observed_at: list[int | None] = np.where(self.priced, observed_at, np.array(None)).tolist()
 
     def at(self, index: int) -> Mark:
-        observed_at = self._observed_at[index]
-        if observed_at is None:
+        if not self.priced[index]:
             raise NoPriceError(self.problem(index))
-        prices = {}
-        for symbol, price in zip(self._symbols, self._prices[index].tolist(), strict=False):
-            # A float holds 15 digits, so a large price is scaled in two steps to come out as it was written.
-            if price < 1_000:
-                prices[symbol] = round(price * PRICE_SCALE)
-            else:
-                prices[symbol] = round(price * _COARSE_SCALE) * (PRICE_SCALE // _COARSE_SCALE)
-        return tuple.__new__(Mark, (observed_at, prices))
+        prices = {symbol: price for symbol, (price,) in self.columns(slice(index, index + 1)).items()}
+        return Mark(int(self._observed_at[index]), prices)
+
+    def columns(self, rows: slice) -> dict[str, list[int]]:
+        """Each asset's prices in units of `PRICE_SCALE`. The rows must all be priced."""
+        prices = self._prices[rows].T
+        # A float holds 15 digits, so a large price is scaled in two steps to come out as it was written.
+        scales = np.where(prices < 1_000, PRICE_SCALE, _COARSE_SCALE)
+        units = np.rint(prices * scales).astype(np.int64).astype(object) * (PRICE_SCALE // scales)
+        return dict(zip(self._symbols, units.tolist(), strict=True))
 
     def problem(self, index: int) -> str:
         time = int(self._times[index])
         problems = (mark_problem(coin, series, time, self._tolerance) for coin, series in self._coins.items())
         symbol = self._symbols[np.argmin(in_range(self._prices[index]))]
         return next(filter(None, problems), f"{symbol} is out of the range of prices at {iso(time)}")
+
+
+class Tape:
+    """The snapshots and marks of the rounds from `first` to `last`."""
+
+    def __init__(
+        self,
+        pricing: Pricing,
+        coins: Mapping[str, Series],
+        closes: Mapping[str, Series],
+        first: int,
+        last: int,
+        context: int,
+    ) -> None:
+        """Marks are taken from `coins`, and contexts from `closes`."""
+        self._first = first
+        self._snapshots = Snapshots(pricing, closes, seal_times(pricing.grid, first, last), context)
+        self.marks = Marks(pricing, coins, boundaries(pricing.grid, first, last))
+        self._breaks = first + np.flatnonzero(np.append(~(self._snapshots.usable & self.marks.priced), True))
+
+    def snapshot(self, round_: int) -> Snapshot:
+        return self._snapshots.at(round_ - self._first)
+
+    def mark(self, boundary: int) -> Mark:
+        return self.marks.at(boundary - self._first)
+
+    def span(self, after: int, last: int) -> Span | None:
+        next_break = int(self._breaks[np.searchsorted(self._breaks, after)])
+        rounds = range(after + 1, min(next_break, last + 1, after + 1 + LONGEST_SPAN))
+        if not rounds:
+            return None
+        rows = slice(rounds.start - self._first, rounds.stop - self._first)
+        return Span(rounds, self._snapshots.histories(rows), self.marks.columns(rows))

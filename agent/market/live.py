@@ -81,6 +81,9 @@ class _LiveMarket:
     def mark(self, boundary: int) -> Mark:
         return self._remembered_mark(self.grid.boundary(boundary))
 
+    def span(self, after: int, last: int) -> None:
+        """Live prices come a round at a time."""
+
     def _fetch_mark(self, at: int) -> Mark:
         if self._now() < at + FINAL_AFTER_SECONDS:
             raise NoPriceError(f"the prices at {iso(at)} are not final yet")

@@ -9,9 +9,9 @@ import numpy as np
 from agent.errors import MettleError
 from agent.ledger.timing import mark_tolerance
 from agent.market.assets import Pricing, basket_coins, fingerprint, launch_time, priceable, yield_notes
-from agent.market.base import Mark, Market, NoPriceError, Snapshot
+from agent.market.base import Mark, Market, NoPriceError, Snapshot, Span
 from agent.market.files import load_coins
-from agent.market.history import Marks, Snapshots, boundaries, find_contexts, find_marks, seal_times
+from agent.market.history import Tape, boundaries, find_contexts, find_marks, seal_times
 from agent.market.series import Series, context_bar
 from agent.settings.market import AssetSettings, MarketSettings
 from agent.units import DAY, Grid, Mode, format_duration, iso
@@ -61,33 +61,34 @@ class _ReplayMarket:
         self.assets = tuple(asset.symbol for asset in assets)
         self.fingerprint = fingerprint(assets, self.mode.value, grid, last, series=coins.values())
         pricing = Pricing(assets, grid, {coin: _launch_price(coins[coin], grid) for coin in basket_coins(assets)})
-        closes = _context_series(coins, grid.round_seconds)
-        self._snapshots = Snapshots(pricing, closes, seal_times(grid, 0, last), context)
-        self._marks = Marks(pricing, coins, boundaries(grid, 0, last))
+        self._tape = Tape(pricing, coins, _context_series(coins, grid.round_seconds), 0, last, context)
         self.notes = [*notes, *self._gap_notes(), *yield_notes(assets)]
 
     def snapshot(self, round_: int) -> Snapshot:
         if not 0 <= round_ <= self.last_boundary:
             raise self._outside(round_)
-        return self._snapshots.at(round_)
+        return self._tape.snapshot(round_)
 
     def mark(self, boundary: int) -> Mark:
         if not 0 <= boundary <= self.last_boundary:
             raise self._outside(boundary)
-        return self._marks.at(boundary)
+        return self._tape.mark(boundary)
+
+    def span(self, after: int, last: int) -> Span | None:
+        return self._tape.span(after, last) if 0 <= after <= self.last_boundary else None
 
     def _outside(self, boundary: int) -> NoPriceError:
         wanted, end = self.grid.boundary(boundary), self.grid.boundary(self.last_boundary)
         return NoPriceError(f"{iso(wanted)} is outside the replay, which ends at {iso(end)}")
 
     def _gap_notes(self) -> list[str]:
-        unpriced = ~self._marks.priced
+        unpriced = ~self._tape.marks.priced
         unpriced[0] = False
         runs = np.flatnonzero(np.diff(unpriced, prepend=False, append=False)).reshape(-1, 2).tolist()
         notes = []
         for first, end in runs[:GAPS_LISTED]:
             which = f"Boundary {first}" if end == first + 1 else f"Boundaries {first} to {end - 1}"
-            notes.append(f"{which} cannot be marked. {self._marks.problem(first)}.")
+            notes.append(f"{which} cannot be marked. {self._tape.marks.problem(first)}.")
         if len(runs) > GAPS_LISTED:
             notes.append(
                 f"In all, {len(runs)} gaps leave {unpriced.sum()} of {self.last_boundary} boundaries unmarked."

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.market.assets import Pricing, fingerprint, yield_notes
-from agent.market.base import Mark, Market, NoPriceError, Snapshot
-from agent.market.history import Marks, Snapshots, boundaries, seal_times
+from agent.market.base import Mark, Market, NoPriceError, Snapshot, Span
+from agent.market.history import Tape
 from agent.market.series import Floats, Series
 from agent.settings.market import MarketSettings
 from agent.units import YEAR, Grid, Mode
@@ -68,14 +68,15 @@ class _SimulatedMarket:
         self._levels = {-1: -self._walk(-1)[:, -1]}
 
     def snapshot(self, round_: int) -> Snapshot:
-        chunk, index = divmod(round_, CHUNK_ROUNDS)
-        return self._chunk(chunk)[0].at(index)
+        return self._chunk(round_ // CHUNK_ROUNDS).snapshot(round_)
 
     def mark(self, boundary: int) -> Mark:
-        chunk, index = divmod(boundary, CHUNK_ROUNDS)
-        return self._chunk(chunk)[1].at(index)
+        return self._chunk(boundary // CHUNK_ROUNDS).mark(boundary)
 
-    def _make_chunk(self, chunk: int) -> tuple[Snapshots, Marks]:
+    def span(self, after: int, last: int) -> Span | None:
+        return self._chunk(after // CHUNK_ROUNDS).span(after, last)
+
+    def _make_chunk(self, chunk: int) -> Tape:
         if chunk < 0:
             raise NoPriceError("the simulated market has no prices before its genesis")
         history, first = self._settings.context + BARS_A_ROUND, chunk * CHUNK_ROUNDS
@@ -87,11 +88,7 @@ class _SimulatedMarket:
             coin: Series(known_at, _quoted(character.start_price * np.exp(_folded(path))), bar_seconds)
             for (coin, character), path in zip(self._characters.items(), growth, strict=True)
         }
-        last = first + CHUNK_ROUNDS - 1
-        return (
-            Snapshots(self._pricing, coins, seal_times(self.grid, first, last), self._settings.context),
-            Marks(self._pricing, coins, boundaries(self.grid, first, last)),
-        )
+        return Tape(self._pricing, coins, coins, first, first + CHUNK_ROUNDS - 1, self._settings.context)
 
     def _growth(self, chunk: int) -> Floats:
         for earlier in range(len(self._levels) - 2, chunk):
