@@ -66,9 +66,9 @@ class PaperArena:
 
     def rebalance(self) -> None:
         """`recall`, then `allocate`, for the next boundary."""
-        if not self.is_busy:
-            return
         index, prices, weights = self.index, self.share_prices, self._weights
+        if not self.is_busy or index.is_on_target(weights, prices):
+            return
         candidates = shortlist(self.vaults, index.holdings, weights)
         if len(candidates) > 1:
             candidates.sort(key=self._addresses.__getitem__)

@@ -1,5 +1,7 @@
 """One vault's record: its row of the board, and its share price at every boundary."""
 
+from array import array
+
 import numpy as np
 
 from agent.battle.board import Row
@@ -19,8 +21,7 @@ class Track:
         self._row, self._tally = row, Tally()
         self._curve: list[Floats] = []
         self._share_prices: list[int] = []
-        self._invested_bps: list[int] = []
-        self._turnover_bps: list[int] = []
+        self._invested_bps, self._turnover_bps = array("h"), array("h")
 
     def add(self, crossing: Crossing) -> None:
         self._share_prices.append(crossing.share_price)
@@ -34,8 +35,8 @@ class Track:
 
     def extend(self, course: Course) -> None:
         self._share_prices += course.share_prices
-        self._invested_bps += course.invested_bps
-        self._turnover_bps += course.turnover_bps
+        self._invested_bps.extend(course.invested_bps)
+        self._turnover_bps.extend(course.turnover_bps)
         self._row["scored_rounds"] += len(course.scores)
         self._row["score_sum"] += sum(course.scores)
         if len(self._share_prices) > _FOLD_ROUNDS:
@@ -54,7 +55,7 @@ class Track:
         return np.concatenate(self._curve)
 
     def _fold(self) -> None:
-        curve = np.array(self._share_prices, np.float64) / WAD
+        curve = np.fromiter(self._share_prices, np.float64, len(self._share_prices)) / WAD
         self._curve.append(curve[1:] if self._curve else curve)
         returns = np.divide(np.diff(curve), curve[:-1], out=np.zeros(len(curve) - 1), where=curve[:-1] > 0)
         self._tally = self._tally.extended(returns, self._turnover_bps[:-1], self._invested_bps[:-1])

@@ -4,30 +4,34 @@ A boundary is plain when it is marked, nobody deposits or redeems, and a decisio
 and for the one before. A property test holds all of this equal, to the unit, to crossing them one at a time.
 """
 
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from agent.decision import Legs
+from agent.decision import Leg, Legs
 from agent.ledger.evidence import DECAY, DECAY_SQUARED, MAX_RETURN, Evidence
 from agent.ledger.index import Gates, judge
-from agent.ledger.vault import MAX_SHARE_PRICE, Vault, score_of, turnover_bps
+from agent.ledger.vault import MAX_SHARE_PRICE, ONE_PERCENT, Vault, score_of
 from agent.units import BPS, DAY, PRICE_SCALE, WAD
+
+_NO_LEG = (Leg("", 0),)
+_BPS_SQUARED = BPS * BPS
 
 Choose = Callable[[int, Legs], Legs]
 """The decision for a boundary, given its place in the run and what the vault holds on reaching it."""
 
 
 class Course(NamedTuple):
-    """A run of boundaries, with an entry in each list for each of them."""
+    """A run of boundaries, with an entry in each column for each of them."""
 
     first: int
     share_prices: list[int]
     returns_wad: list[int]
     scores: list[int]
     """With `returns_wad`, of the round that ends there."""
-    invested_bps: list[int]
-    turnover_bps: list[int]
+    invested_bps: Sequence[int]
+    turnover_bps: Sequence[int]
     """With `invested_bps`, of the round that starts there."""
 
 
@@ -41,7 +45,7 @@ def follow(
     if vault.epoch_round != first - 1 or not vault.epoch_decided or len(vault.legs) > 1:
         raise ValueError(f"boundary {first} is not plain")
     held, cash, book, supply = vault.legs, vault.tradable_usd, -1, vault.supply
-    asset, size_bps = held[0] if held else ("", 0)
+    ((asset, size_bps),), fee_bps = held or _NO_LEG, vault.fee_bps
     marks, units = (prices[asset], vault.holdings[0][1]) if held else ((), 0)
     share_price, day, day_open_price = vault.open_price, vault.day, vault.day_open_price
     kept_bps, round_seconds = BPS - vault.rails.max_daily_loss_bps, vault.grid.round_seconds
@@ -51,7 +55,7 @@ def follow(
     decision = held
     count = len(cues)
     share_prices, returns, scores = [0] * count, [0] * count, [50] * count
-    invested, turnovers = [0] * count, [0] * count
+    invested, turnovers = array("h", [0]) * count, array("h", [0]) * count
 
     for place, cue in enumerate(cues):
         worth = cash + units * marks[place] // PRICE_SCALE if held else cash
@@ -60,7 +64,8 @@ def follow(
             if share_price > MAX_SHARE_PRICE:
                 share_price = MAX_SHARE_PRICE
             returns[place] = gain = share_price * WAD // opening - WAD if opening else 0
-            scores[place] = score_of(gain)
+            if abs(gain) >= ONE_PERCENT:
+                scores[place] = score_of(gain)
             book = worth
         share_prices[place] = share_price
 
@@ -72,9 +77,10 @@ def follow(
             floor, next_day = -(-share_price * kept_bps // BPS), -((opened_at - (day + 1) * DAY) // round_seconds)
 
         if wanted is not held and wanted != held:
-            turnovers[place] = turnover = turnover_bps(held, wanted)
-            cash = worth = book + -book * turnover * vault.fee_bps // (BPS * BPS)
-            ((asset, size_bps),) = wanted or (("", 0),)
+            sold, sold_bps = asset, size_bps
+            ((asset, size_bps),) = wanted or _NO_LEG
+            turnovers[place] = turnover = abs(size_bps - sold_bps) if asset == sold else size_bps + sold_bps
+            cash = worth = book + book * (-turnover * fee_bps) // _BPS_SQUARED
             held, marks, asked = wanted, prices[asset] if wanted else (), None
         if held:
             spend = worth if size_bps == BPS else worth * size_bps // BPS

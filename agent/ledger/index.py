@@ -63,6 +63,9 @@ class Settlement(NamedTuple):
     paid_usd: int
 
 
+_NO_FLOWS = Settlement(0, 0)
+
+
 @dataclass(slots=True)
 class Holding:
     shares: int = 0
@@ -80,10 +83,10 @@ class Index:
     leaving_shares: int = 0
 
     def total_usd(self, prices: Mapping[str, int]) -> int:
-        return self.cash_usd + sum(
-            holding.allocating_usd + (holding.shares + holding.recalling_shares) * prices[vault] // WAD
-            for vault, holding in self.holdings.items()
-        )
+        total = self.cash_usd
+        for vault, holding in self.holdings.items():
+            total += holding.allocating_usd + (holding.shares + holding.recalling_shares) * prices[vault] // WAD
+        return total
 
     def request_redeem(self, shares: int) -> None:
         """Set aside the leaver's slice of every vault's shares, and of the cash on its way into vaults."""
@@ -95,6 +98,21 @@ class Index:
             holding.allocating_usd -= cancelled
             self.cash_usd += cancelled
 
+    def is_on_target(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> bool:
+        """A quick test. When it holds, neither `recall` nor `allocate` would change anything."""
+        targets, band = self._targets(weights, prices)
+        for vault, weight in weights.items():
+            holding = self.holdings.get(vault)
+            if holding is None:
+                if weight > BAND:
+                    return False
+            elif (
+                not (holding.shares and targets[vault])
+                or abs(holding.shares * prices[vault] // WAD - targets[vault]) > band
+            ):
+                return False
+        return True
+
     def recall(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
         targets, band = self._targets(weights, prices)
         for vault, holding in self.holdings.items():
@@ -105,8 +123,8 @@ class Index:
 
     def admit(self, candidates: Iterable[str], weights: Mapping[str, int]) -> None:
         """The first half of `allocate`: drop holdings that are empty and weak, and take in strong candidates."""
-        for vault in [vault for vault, holding in self.holdings.items() if holding == Holding()]:
-            if weights[vault] <= BAND:
+        for vault, holding in list(self.holdings.items()):
+            if weights[vault] <= BAND and holding == Holding():
                 del self.holdings[vault]
         for vault in candidates:
             if vault not in self.holdings and weights[vault] > BAND:
@@ -115,7 +133,7 @@ class Index:
     def fund(self, candidates: Iterable[str], weights: Mapping[str, int], prices: Mapping[str, int]) -> None:
         """The second half: top candidates up to their targets, in the order given, as far as cash goes."""
         targets, band = self._targets(weights, prices)
-        spendable = max(self.cash_usd - self._cash_owed(), 0)
+        spendable = max(self.cash_usd - self._cash_owed(), 0) if self.leaving_shares else self.cash_usd
         for vault in candidates:
             holding = self.holdings.get(vault)
             if holding is None:
@@ -134,6 +152,8 @@ class Index:
             holding.shares += minted_shares
             holding.recalling_shares = holding.allocating_usd = 0
             self.cash_usd += paid_usd
+        if not (deposit_usd or self.leaving_shares):
+            return _NO_FLOWS
         total, supply = self.total_usd(prices), self.supply
         minted = deposit_usd * supply // max(total, 1)
         paid = min(self.leaving_shares * total // supply, self.cash_usd)
@@ -151,10 +171,13 @@ class Index:
         return self.total_usd(prices) * WAD // self.supply
 
     def _targets(self, weights: Mapping[str, int], prices: Mapping[str, int]) -> tuple[dict[str, int], int]:
-        total = self.total_usd(prices)
-        staying = total - self._slice(total)
-        scale = max(sum(weights[vault] for vault in self.holdings), WAD)
-        return {vault: staying * weights[vault] // scale for vault in self.holdings}, staying * BAND // WAD
+        staying = self.total_usd(prices)
+        if self.leaving_shares:
+            staying -= self._slice(staying)
+        scale, targets = max(sum(map(weights.__getitem__, self.holdings)), WAD), {}
+        for vault in self.holdings:
+            targets[vault] = staying * weights[vault] // scale
+        return targets, staying * BAND // WAD
 
     def _slice(self, amount: int) -> int:
         return -(-amount * self.leaving_shares // self.supply)

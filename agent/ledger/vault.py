@@ -10,7 +10,7 @@ from agent.units import BPS, DAY, PRICE_SCALE, WAD, Grid
 
 STAKE_USD = 10 * WAD
 MAX_SHARE_PRICE = 2**112 - 1
-_1_PERCENT, _LESS_1_PERCENT = WAD // 100, -WAD // 100
+ONE_PERCENT = WAD // 100
 
 Prices = Mapping[str, int]
 """A mark: each asset's price in units of `PRICE_SCALE`."""
@@ -82,9 +82,7 @@ def return_between(opening_price: int, closing_price: int) -> int:
 
 def score_of(return_wad: int) -> int:
     """50 plus the return in whole percents, clamped to 0..100."""
-    if _LESS_1_PERCENT < return_wad < _1_PERCENT:
-        return 50
-    score = 50 + divide(return_wad, _1_PERCENT)
+    score = 50 + divide(return_wad, ONE_PERCENT)
     return 0 if score < 0 else 100 if score > 100 else score
 
 
