@@ -27,7 +27,7 @@ class Setup(NamedTuple):
     @property
     def table(self) -> Table:
         arena = self.plan.settings.arena
-        return Table(self.market, arena.fee_bps, arena.capital_usd * WAD, shows_rationales=False)
+        return Table(self.market, arena.fee_bps, arena.capital_usd * WAD, backtest=True)
 
     def game(self, entrants: Sequence[Entrant]) -> Game:
         return Game(entrants, self.market, self.plan.settings, self.rounds)

@@ -1,6 +1,7 @@
 """One vault's record: its row of the board, and its share price at every boundary."""
 
 from array import array
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from agent.stats import Tally
 from agent.units import WAD
 
 _FOLD_ROUNDS = 2_048
+_SIZE = attrgetter("size_bps")
 
 
 class Track:
@@ -25,7 +27,7 @@ class Track:
 
     def add(self, crossing: Crossing) -> None:
         self._share_prices.append(crossing.share_price)
-        self._invested_bps.append(sum(size_bps for _, size_bps in crossing.legs))
+        self._invested_bps.append(sum(map(_SIZE, crossing.legs)))
         self._turnover_bps.append(crossing.turnover_bps)
         if crossing.closed and crossing.closed.score is not None:
             self._row["scored_rounds"] += 1

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 VIRTUAL_THINK_SECONDS = 2 * MINUTE
 """How long a brain may take, on the wall clock, when the battle's own clock waits for it."""
-_new = tuple.__new__
-"""Makes a named tuple in half the time that its own constructor takes, which tells in a backtest."""
 
 
 class Table(NamedTuple):
@@ -33,7 +31,7 @@ class Table(NamedTuple):
     market: Market
     fee_bps: int
     capital_usd: int
-    shows_rationales: bool = True
+    backtest: bool = False
 
 
 class Decision(NamedTuple):
@@ -91,14 +89,14 @@ class Contestant:
 
     def situation(self, round_: int, snapshot: Snapshot, now: int, timeout_seconds: float) -> Situation:
         held, most = self.tactics.position, self.tactics.params.max_positions
-        return _new(Situation, (self.profile, round_, snapshot, held, most, now, timeout_seconds))
+        return Situation(self.profile, round_, snapshot, held, most, now, timeout_seconds)
 
     def conclude(self, round_: int, proposal: Proposal | None) -> Decision:
         verdict = self.tactics.hold() if proposal is None else self.tactics.decide(round_, proposal)
         self.newest_round = round_
         if self.learner:
             self.learner.observe(round_, proposal)
-        return _new(Decision, (proposal, verdict))
+        return Decision(proposal, verdict)
 
     def holds(self, round_: int, legs: Legs) -> None:
         """Learn what its vault really holds in a round, which a rail, a skip or a lost seal may have changed."""
@@ -126,7 +124,7 @@ def field_contestants(roster: Sequence[AgentSettings], table: Table, store: "Sto
 
 
 def enter(settings: AgentSettings, table: Table, model: Model | None, calls: CallLog) -> Entrant:
-    brain = build_brain(settings.brain, settings.strategy, model, explains=table.shows_rationales)
+    brain = build_brain(settings.brain, settings.strategy, model, backtest=table.backtest)
     archive = MemoryArchive()
     return Entrant(Contestant(settings, table, settings.rails, brain, model, archive), calls, archive)
 

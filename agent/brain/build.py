@@ -27,12 +27,12 @@ def build_model(settings: BrainSettings, log: CallLog, *, reuse: bool = False) -
     return MeteredModel(settings, provider.send, log, reuse=reuse)
 
 
-def build_brain(settings: BrainSettings, strategy: str, model: Model | None, *, explains: bool = True) -> Brain:
-    """Without `explains`, a rule gives no rationale."""
+def build_brain(settings: BrainSettings, strategy: str, model: Model | None, *, backtest: bool = False) -> Brain:
+    """In a backtest a rule gives no rationale, and a quick class gets no thread and so no deadline."""
     if settings.import_path is not None:
-        return CustomBrain(settings.import_path)
+        return CustomBrain(settings.import_path, backtest=backtest)
     if not settings.uses_model:
-        return RuleBrain(strategy, explains=explains)
+        return RuleBrain(strategy, explains=not backtest)
     if model is None:
         raise ValueError(f"provider {settings.provider} needs the model from build_model")
     return ModelBrain(model)

@@ -3,6 +3,7 @@
 import importlib
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,19 @@ from agent.decision import Proposal, Source, Status
 from agent.errors import MettleError
 from agent.text import tidy
 
+_QUICK_SECONDS = 0.002
+
 
 class CustomBrain:
     """Wraps a class with `decide(situation)`. What it returns is checked as a model's reply is."""
 
     source = Source.CUSTOM
 
-    def __init__(self, import_path: str) -> None:
+    def __init__(self, import_path: str, *, backtest: bool = False) -> None:
         self.label = import_path
+        self.is_quick = False
+        """In a backtest, whether its last answer came so soon that a thread would cost more than the thinking."""
+        self._backtest = backtest
         self._strategy = _load(import_path)
         self._busy = threading.Lock()
 
@@ -28,16 +34,17 @@ class CustomBrain:
         # The class need not be thread-safe, and one that hangs must not gather a thread each round.
         if not self._busy.acquire(blocking=False):
             return failure(Status.TIMED_OUT, "still working on an earlier round")
+        started = time.monotonic()
         try:
             # A copy, because its rivals read the same snapshot.
-            market = {asset: view._replace(closes=tuple(view.closes)) for asset, view in situation.market.items()}
-            answer = self._strategy.decide(situation._replace(market=market))
+            answer = self._strategy.decide(situation._replace(market=dict(situation.market)))
             return read_answer(_members(answer), situation.market)
         except ReplyError as error:
             return failure(error.status, str(error))
         except (Exception, SystemExit) as error:
             return failure(Status.BRAIN_ERROR, describe(error))
         finally:
+            self.is_quick = self._backtest and time.monotonic() - started < _QUICK_SECONDS
             self._busy.release()
 
 

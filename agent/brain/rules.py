@@ -81,9 +81,11 @@ def _own_noise(view: _View) -> _Number:
 
 
 def _at_most(number: _Number, cap: float) -> _Number:
-    if isinstance(number, np.ndarray):
-        return np.minimum(number, cap)
-    return number if number < cap else cap
+    return min(number, cap) if isinstance(number, float) else np.minimum(number, cap)
+
+
+def _at_least(number: _Number, floor: float) -> _Number:
+    return max(number, floor) if isinstance(number, float) else np.maximum(number, floor)
 
 
 class _Strategy(NamedTuple):
@@ -157,8 +159,7 @@ class RuleBrain:
 
     def _score(self, view: _View, profile: Profile) -> _Number:
         # A move smaller than the fee is never a signal, however quiet the market.
-        noise = -_at_most(-_own_noise(view), -(profile.fee_bps or 1) / BPS)
-        return self._strategy.score(view, noise)
+        return self._strategy.score(view, _at_least(_own_noise(view), (profile.fee_bps or 1) / BPS))
 
     def _judge(self, view: AssetView, held: bool, profile: Profile) -> tuple[float, bool]:
         score = float(self._score(view, profile))

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from agent.brain.answer import describe, failure
 from agent.brain.base import Brain, Situation
+from agent.brain.custom import CustomBrain
 from agent.decision import Proposal, Source, Status
-
-_RULE = Source.RULE
 
 
 def think(jobs: Sequence[tuple[Brain, Situation]]) -> list[Proposal]:
@@ -16,7 +15,7 @@ def think(jobs: Sequence[tuple[Brain, Situation]]) -> list[Proposal]:
     proposals: list[Proposal] = []
     thoughts = []
     for place, (brain, situation) in enumerate(jobs):
-        if brain.source is _RULE:
+        if brain.source is Source.RULE or (isinstance(brain, CustomBrain) and brain.is_quick):
             proposals.append(_decide(brain, situation))
         else:
             thoughts.append((place, _Thought(brain, situation)))

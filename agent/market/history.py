@@ -100,20 +100,8 @@ class Snapshots:
         views = {}
         rows = zip(self._assets, self._places[index].tolist(), self._features[index].tolist(), strict=False)
         for (symbol, closes, bar, modelled), (end, known_at), (price, trend, move, volatility, stretch, high) in rows:
-            fields = (
-                closes[end - context : end],
-                known_at,
-                bar,
-                price,
-                trend,
-                move,
-                volatility,
-                stretch,
-                high,
-                modelled,
-            )
-            # Backtests come through here every round, and this skips a named tuple's Python constructor.
-            views[symbol] = tuple.__new__(AssetView, fields)
+            seen = closes[end - context : end]
+            views[symbol] = AssetView(seen, known_at, bar, price, trend, move, volatility, stretch, high, modelled)
         return MappingProxyType(views)
 
     def histories(self, rows: slice) -> dict[str, AssetHistory]:
