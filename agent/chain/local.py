@@ -114,7 +114,12 @@ def _start(journal: Journal, start_time: int, port: int, turn: IO[str]) -> Itera
         memory = MemoryChain(start_time, _BLOCK_GAS_LIMIT, _BALANCE_ETHER * WAD, KEPT_BLOCKS)
         yield LocalChain(LocalNode(Endpoint("the local chain", memory), journal, turn), ETH_TESTER, None, False)
         return
-    with run_anvil(binary, _anvil_options(start_time), port) as url:
+    # anvil hashes its whole state for each block, so a run would slow as it grew, unless it is a fork of another chain.
+    options = _anvil_options(start_time)
+    with (
+        run_anvil(binary, options) as empty,
+        run_anvil(binary, [*options, "--fork-url", empty, "--no-storage-caching", "--no-rate-limit"], port) as url,
+    ):
         node = LocalNode(anvil_endpoint(url), journal, turn)
         node.request("anvil_setLoggingEnabled", False)
         node.request("anvil_setBlockTimestampInterval", 0)

@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from sqlalchemy import update
 from support.nodes import COUNTER, COUNTER_CODE, NEVER
@@ -319,7 +320,8 @@ def test_kills_lose_nothing_and_leave_no_anvil_behind(open_chain, journal, store
             url = player.stdout.readline().strip()
             time.sleep(chance.uniform(0, 0.1))
             if victim == "anvil":
-                os.kill(int(subprocess.check_output(["pgrep", "-P", str(player.pid)])), signal.SIGKILL)
+                (anvil,) = (child for child in psutil.Process(player.pid).children() if "--fork-url" in child.cmdline())
+                anvil.kill()
             else:
                 os.killpg(player.pid, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
             assert player.wait(60) != 0
