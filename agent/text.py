@@ -47,3 +47,7 @@ def tidy(text: str, most_chars: int = MAX_LINE_CHARS) -> str:
     """Outside text as one short line that is safe to store, seal and print."""
     line = one_line(redact(text))
     return line if len(line) <= most_chars else line[: most_chars - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

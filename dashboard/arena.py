@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from agent.drawing import COLOURS
 from agent.stats import BASELINES, Standing, board
 from agent.store.reader import Row
 from agent.units import Grid
 
-COLOURS = 8
 DASHES = 3
 """Once the colours run out they come round again, with another kind of line."""
 _CLOSE_RACE_BPS = 10

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
-from math import ceil, floor, log10
+from math import ceil
 from typing import NamedTuple
 
+from agent import drawing
 from dashboard.arena import Player
 
 _LABEL_HEIGHT = 7.2
@@ -112,7 +113,7 @@ def _trace(series: Series, readings: list[str], line: list[str], area: list[str]
 
 def _chart(frame: _Frame, traces: list[Trace], y_ticks: list[tuple[float, str]], base: float) -> Chart:
     rounds = frame.rounds
-    step = max(round(_step(rounds[-1] - rounds[0], 6 if rounds[-1] < 1_000 else 3)), 1)
+    step = max(round(drawing.round_step(rounds[-1] - rounds[0], 6 if rounds[-1] < 1_000 else 3)), 1)
     ticks = range(ceil(rounds[0] / step) * step, rounds[-1] + 1, step)
     x_ticks = [(frame.x(round_), f"{round_:,}") for round_ in ticks]
     return Chart(rounds, _spread(traces), x_ticks, y_ticks, frame.y(base), rounds[1] - rounds[0])
@@ -121,16 +122,8 @@ def _chart(frame: _Frame, traces: list[Trace], y_ticks: list[tuple[float, str]],
 def _axis(rounds: Sequence[int], low: float, high: float, wording: Wording) -> tuple[_Frame, list[tuple[float, str]]]:
     if high - low < 1e-4:  # a flat line, or nearly: rounding dust must not fill the height
         low, high = low - 1e-4, high + 1e-4
-    frame, step = _Frame(rounds, low, high), _step(high - low, 7)
-    first, last = ceil(low / step - 1e-9), floor(high / step + 1e-9)
-    places = max(0, -floor(log10(step * 100) + 1e-9))
-    return frame, [(frame.y(n * step), wording(n * step, places)) for n in range(first, last + 1)]
-
-
-def _step(span: float, most: int) -> float:
-    """The smallest round number that cuts `span` into at most `most` parts."""
-    power = 10.0 ** floor(log10(span / most))
-    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= span / most)
+    frame, (values, places) = _Frame(rounds, low, high), drawing.ticks(low, high)
+    return frame, [(frame.y(value), wording(value, places)) for value in values]
 
 
 def _spread(traces: list[Trace]) -> list[Trace]:

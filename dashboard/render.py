@@ -11,7 +11,7 @@ from agent import stats, units
 from agent.errors import MettleError
 from agent.home import Home
 from agent.store.reader import Reader
-from agent.text import printable, redact
+from agent.text import count, printable, redact
 from dashboard import clock, loaders, wording
 from dashboard.address import PAGES, Address
 from dashboard.arena import Arena
@@ -48,7 +48,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(stats=stats, units=units, wording=wording, Address=Address, tabs=_tabs)
+_templates.globals.update(stats=stats, units=units, wording=wording, count=count, Address=Address, tabs=_tabs)
 _templates.filters["n"] = "{:,}".format
 
 

@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 
 import streamlit as st
 
+from agent.drawing import PALETTE_CSS
 from agent.errors import MettleError
 from agent.home import Home
 from agent.store.reader import Reader, open_reader
@@ -19,7 +20,8 @@ from dashboard.address import Address
 
 REFRESH_SECONDS = 2
 _ASSETS = Path(__file__).with_name("assets")
-_STYLE = "".join((_ASSETS / name).read_text(encoding="utf-8") for name in ("theme.css", "parts.css", "pages.css"))
+_SHEETS = ("theme.css", "parts.css", "pages.css")
+_STYLE = PALETTE_CSS + "".join((_ASSETS / name).read_text(encoding="utf-8") for name in _SHEETS)
 _SCRIPT = (_ASSETS / "screen.js").read_text(encoding="utf-8")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agent.decision import SEALABLE, Status
 from agent.store.reader import Row
+from agent.text import count
 from agent.units import DAY, HOUR, MINUTE, PRICE_SCALE, WAD, format_duration
 
 MODES = {
@@ -87,10 +88,6 @@ def span(seconds: float) -> str:
         if seconds >= 2 * size:
             return count(int(seconds // size), unit)
     return count(int(seconds), "second")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def price(units: int | str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping
 from functools import cached_property
 
+from agent.addresses import local_vault
 from agent.battle.board import Candidate, Row, index_view
 from agent.decision import Legs
 from agent.ledger import Boundary, Crossing, Prices, Rails, Vault
@@ -10,9 +11,6 @@ from agent.ledger.index import BAND, Gates, Index, Rule, judge, shortlist
 from agent.ledger.vault import STAKE_USD
 from agent.settings.arena import ArenaSettings
 from agent.units import WAD, Grid
-
-_LOCAL_FACTORY = bytes.fromhex("a513E6E4b8f2a923D98304ec87F64353C4D5C853")
-_FIRST_VAULT_NONCE = 3
 
 
 class PaperArena:
@@ -107,10 +105,6 @@ class PaperArena:
         return index_view(self.index, self.boundary, self.gates, vaults, self._rule)
 
     @cached_property
-    def _addresses(self) -> dict[str, bytes]:
+    def _addresses(self) -> dict[str, str]:
         """Where a local chain puts each vault. When cash runs short, `allocate` serves the lowest address first."""
-        import rlp  # type: ignore[import-untyped]
-        from eth_hash.auto import keccak
-
-        launches = enumerate(self.vaults, _FIRST_VAULT_NONCE)
-        return {name: keccak(rlp.encode([_LOCAL_FACTORY, nonce]))[12:] for nonce, name in launches}
+        return {name: local_vault(place) for place, name in enumerate(self.vaults)}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agent import drawing
 from agent.market.series import Floats
 from agent.stats import percent, signed_percent
 from agent.units import DAY, Grid, iso
@@ -48,7 +49,7 @@ def returns(curves: Sequence[Curve], grid: Grid) -> Chart:
     if high - low < 3:
         marks = [log10(digit) + power for power in range(floor(low), ceil(high)) for digit in (1, 2, 5)]
     else:
-        marks = [mark for mark in _round_numbers(low, high) if mark == round(mark)]
+        marks = [mark for mark in drawing.ticks(low, high)[0] if mark == round(mark)]
     ticks = [(mark, f"\N{MULTIPLICATION SIGN}{10**mark:g}") for mark in marks if low <= mark <= high]
     lines = [
         Line(curve.name, curve.paint, _points(log, low, high), signed_percent(curve.values[-1] - 1))
@@ -70,16 +71,9 @@ def shares(curves: Sequence[Curve], grid: Grid) -> Chart:
 def _linear(curves: Sequence[Curve], grid: Grid, wording: Callable[[float, int], str]) -> Chart:
     low, high = min(0, *(curve.values.min() for curve in curves)), max(0, *(curve.values.max() for curve in curves))
     high = max(high, low + 1e-4)  # Rounding dust must not fill the height.
-    marks = _round_numbers(low, high)
-    places = max(0, -floor(log10(100 * (marks[1] - marks[0])) + 1e-9))
+    marks, places = drawing.ticks(low, high)
     lines = [Line(each.name, each.paint, _points(each, low, high), wording(each.values[-1], 2)) for each in curves]
     return Chart(lines, _placed([(mark, wording(mark, places)) for mark in marks], low, high), _times(curves[0], grid))
-
-
-def _round_numbers(low: float, high: float) -> list[float]:
-    least = (high - low) / 7
-    step = next(step for digit in (1, 2, 5, 10) if (step := digit * 10.0 ** floor(log10(least))) >= least)
-    return [count * step for count in range(ceil(low / step), floor(high / step) + 1)]
 
 
 def _placed(ticks: list[tuple[float, str]], low: float, high: float) -> list[tuple[float, str]]:

@@ -18,6 +18,7 @@ from agent.decision import ModelCall, Status
 from agent.settings.agent import AgentSettings
 from agent.store.calls import StoredCalls
 from agent.store.database import Store
+from agent.text import count
 
 
 class Estimate(NamedTuple):
@@ -27,8 +28,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         brain = self.agent.brain
-        calls = f"{self.calls:,} call{'s' * (self.calls != 1)}"
-        text = f"{self.agent.name}: about {calls} to {brain.model}, likely ${self.cost_usd:,.2f}."
+        text = f"{self.agent.name}: about {count(self.calls, 'call')} to {brain.model}, likely ${self.cost_usd:,.2f}."
         if brain.input_usd_per_million is None:
             text += " That is at a high guess of its prices; give them as input_ and output_usd_per_million."
         if self.cost_usd > brain.daily_budget_usd:

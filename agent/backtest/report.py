@@ -11,11 +11,9 @@ from agent.backtest import charts
 from agent.backtest.charts import Curve
 from agent.backtest.compare import Difference, Finding
 from agent.backtest.result import Result, headline
+from agent.drawing import COLOURS, PALETTE_CSS
 from agent.text import printable, redact
 from agent.units import WAD
-
-COLOURS = 8
-"""So many agents are drawn, the best first. The tables hold them all."""
 
 
 def render(results: Mapping[str, Result], differences: Sequence[Difference] = ()) -> str:
@@ -34,6 +32,7 @@ def render(results: Mapping[str, Result], differences: Sequence[Difference] = ()
         runs=[_run(title, result) for title, result in results.items()],
         differences=differences,
         versus=_versus(first, others[0], differences) if others else None,
+        palette=PALETTE_CSS,
         stats=stats,
         WAD=WAD,
     )
@@ -41,6 +40,7 @@ def render(results: Mapping[str, Result], differences: Sequence[Difference] = ()
 
 
 def _run(title: str, result: Result) -> dict[str, Any]:
+    # The best are drawn, as many as there are colours. The tables hold them all.
     drawn = {agent.name for agent in result.agents[:COLOURS]}
     in_roster_order = [agent.name for agent in result.plan.settings.agents if agent.name in drawn]
     colours = {name: f"colour-{place}" for place, name in enumerate(in_roster_order)}

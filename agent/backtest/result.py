@@ -12,6 +12,7 @@ from agent.decision import Status
 from agent.ledger.vault import MAX_SHARE_PRICE
 from agent.market.series import Floats
 from agent.stats import Standing, board
+from agent.text import count
 from agent.units import WAD, Grid, Mode, format_duration, iso
 
 
@@ -34,7 +35,7 @@ class Result(NamedTuple):
     def period(self) -> str:
         start, end = iso(self.grid.boundary(1)), iso(self.grid.boundary(self.rounds + 1))
         length = format_duration(self.grid.round_seconds)
-        return f"{self.rounds:,} round{'s' * (self.rounds != 1)} of {length}, {start} to {end}"
+        return f"{count(self.rounds, 'round')} of {length}, {start} to {end}"
 
 
 def headline(plan: Plan) -> str:
@@ -67,7 +68,7 @@ def _incidents(plan: Plan, game: Game, curves: dict[str, Floats]) -> Iterator[st
     for player in game.players:
         name = player.name
         if failures := player.failures - Counter({Status.NO_PRICE: stale}):
-            causes = ", ".join(f"{status} in {count:,}" for status, count in failures.most_common())
+            causes = ", ".join(f"{status} in {rounds:,}" for status, rounds in failures.most_common())
             yield f"{name} made no decision in {failures.total():,} of {game.rounds:,} rounds and held cash: {causes}."
         if player.held_reviews:
             yield f"Reviews of {name} that failed and changed nothing: {player.held_reviews:,}."

@@ -1,7 +1,6 @@
 """What a backtest is to play: the settings, the prices and the number of rounds."""
 
 from collections.abc import Sequence
-from math import ceil
 from typing import TYPE_CHECKING, NamedTuple
 
 from agent.backtest.game import Game
@@ -41,11 +40,7 @@ def set_up(flags: Flags, rounds: int | None) -> Setup:
     """A `[network]` table is passed over, so that the file of a live agent can be tested as it is."""
     plan = make_plan(flags._replace(network=(LOCAL,)))
     settings, market = plan.settings, plan.open_market()
-    limits = [
-        rounds,
-        settings.duration and ceil(settings.duration / settings.round),
-        market.last_boundary and market.last_boundary - 1,
-    ]
+    limits = [rounds, settings.duration_rounds(settings.round), market.last_boundary and market.last_boundary - 1]
     rounds = min(filter(None, limits), default=SIMULATED_ROUNDS)
     if rounds * len(settings.agents) > MAX_AGENT_ROUNDS:
         raise MettleError(

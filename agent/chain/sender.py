@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-import rlp  # type: ignore[import-untyped]
 from eth_account.signers.local import LocalAccount
-from eth_utils.crypto import keccak
 
+from agent.addresses import created_address
 from agent.chain.abi import checksum
 from agent.chain.delivery import Courier, Outcome, by_nonce
 from agent.chain.errors import NodeError, RevertError, StuckError, TooMuchGasError
@@ -23,7 +22,7 @@ from agent.errors import MettleError
 from agent.store.journal import Entry, Journal, State
 from agent.units import MINUTE, WAD
 
-__all__ = ["Receipt", "Sender", "StuckError", "TooMuchGasError", "created_address"]
+__all__ = ["Receipt", "Sender", "StuckError", "TooMuchGasError"]
 
 log = logging.getLogger(__name__)
 
@@ -175,7 +174,7 @@ class Sender:
             self._node.call(to, data, sender=self.address)
             raise RevertError(f"{entry.tx_hash} ran out of gas, or met a state that has changed since")
         assert entry.block_number is not None and entry.block_time is not None and entry.gas_used is not None
-        created = None if to else created_address(self.address, entry.nonce)
+        created = None if to else checksum(created_address(self.address, entry.nonce))
         logs = inclusion.logs if inclusion else None
         return Receipt(entry.tx_hash, entry.block_number, entry.block_time, entry.gas_used, created, logs)
 
@@ -184,8 +183,3 @@ def _pending_again(entry: Entry, head: Block) -> Entry:
     return entry._replace(
         state=State.PENDING, block_number=None, block_hash=None, block_time=head.timestamp, gas_used=None
     )
-
-
-def created_address(sender: str, nonce: int) -> str:
-    """Where the contract that a key deploys with this nonce will be."""
-    return checksum(f"0x{keccak(rlp.encode([bytes.fromhex(sender[2:]), nonce]))[12:].hex()}")

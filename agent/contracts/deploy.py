@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from agent.addresses import FACTORY_NONCE, created_address
 from agent.chain.node import Node
-from agent.chain.sender import Receipt, Sender, created_address
+from agent.chain.sender import Receipt, Sender
 from agent.contracts.arena import Arena
 from agent.contracts.artifacts import artifacts
 from agent.contracts.contract import Contract
@@ -15,7 +16,6 @@ from agent.ledger.vault import STAKE_USD
 from agent.units import WAD, Grid
 
 FAUCET_LIMIT_USD = 1_000_000 * WAD
-_FACTORY_NONCE = 7
 
 
 class Terms(NamedTuple):
@@ -42,7 +42,7 @@ def deploy(node: Node, deployer: Sender, terms: Terms) -> Deployment:
     for name in ("ReputationRegistry", "ValidationRegistry"):
         Contract(node, name, create(name)).call("initialize", identity).send(deployer, f"initialize:{name}")
     reporters = create("ReporterQuorum", terms.reporters, terms.quorum)
-    future_factory = created_address(deployer.address, _FACTORY_NONCE)
+    future_factory = created_address(deployer.address, FACTORY_NONCE)
     market = create("Market", reporters, future_factory, terms.assets, *terms.grid, terms.fee_bps)
     factory = create("VaultFactory", market, identity, found["ReputationRegistry"], found["ValidationRegistry"])
     create("ArenaLens", factory, create("AllocationController", market, terms.operator, *terms.gates))

@@ -7,6 +7,7 @@ from agent.review.records import Advice, Dossier, Totals, clamp, format_change, 
 from agent.review.taunts import taunt
 from agent.risk import Params
 from agent.settings.review import Voice
+from agent.text import count
 from agent.units import HOUR
 
 FEWEST_ROUNDS = 3
@@ -35,7 +36,7 @@ def review(dossier: Dossier, voice: Voice) -> Advice:
     params, conclusion = _choose(dossier, voice)
     recent = dossier.recent
     facts = (
-        f"In {recent.rounds} round{'s' * (recent.rounds != 1)} I {'lost' if recent.pnl_usd < 0 else 'made'} "
+        f"In {count(recent.rounds, 'round')} I {'lost' if recent.pnl_usd < 0 else 'made'} "
         f"{format_usd(recent.pnl_usd)} after {format_usd(recent.fee_usd)} of fees, invested in {recent.invested}. "
     )
     return Advice(params, facts + conclusion if recent.rounds else conclusion, taunt(dossier, voice))

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from math import ceil
 from typing import NamedTuple
 
 from agent.battle.plan import SIMULATED_ROUNDS, Plan
@@ -146,8 +145,7 @@ def _schedule(venue: Venue, plan: Plan, market: Market, options: Options) -> Non
 def _last_round(
     first: int, stored: int | None, plan: Plan, market: Market, options: Options, *, shared: bool
 ) -> int | None:
-    duration = plan.settings.duration
-    counts = [options.rounds, duration and ceil(duration / market.grid.round_seconds)]
+    counts = [options.rounds, plan.settings.duration_rounds(market.grid.round_seconds)]
     limits = [first + count - 1 for count in counts if count]
     if stored and not options.rounds and (shared or not options.loop):
         limits.append(stored)

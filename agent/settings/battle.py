@@ -1,5 +1,6 @@
 """The whole of `battle.toml`."""
 
+from math import ceil
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -46,6 +47,10 @@ class BattleSettings(Section):
     @property
     def uses_models(self) -> bool:
         return any(agent.brain.uses_model for agent in self.agents)
+
+    def duration_rounds(self, round_seconds: int) -> int | None:
+        """A round that the duration ends in is played out."""
+        return self.duration and ceil(self.duration / round_seconds)
 
     def essentials(self) -> dict[str, Any]:
         """What a resumed battle must keep to be the same battle. Addresses, keys and budgets may change."""

@@ -12,14 +12,14 @@ from support import history
 from support.browser import CHECKOUT
 from support.pages import view
 
+from agent.drawing import COLOURS, PALETTE_CSS
 from agent.home import Home
 from agent.stats import signed_percent
 from agent.store.reader import SqlReader
 from dashboard import charts, loaders, render
 from dashboard.address import PAGES, Address
-from dashboard.arena import COLOURS
 
-THEME = (CHECKOUT / "dashboard/assets/theme.css").read_text()
+THEME = PALETTE_CSS + (CHECKOUT / "dashboard/assets/theme.css").read_text()
 # Full sight, then protanopia, deuteranopia and tritanopia as Machado, Oliveira and Fernandes model them.
 SIGHTS = [
     np.eye(3),
