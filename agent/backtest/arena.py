@@ -39,6 +39,10 @@ class PaperArena:
         self.is_busy = max(self._weights.values()) > BAND
         """Whether the index holds a vault, or is about to."""
 
+    def idle_until(self, boundary: int) -> None:
+        """Pass over boundaries at which the index was not busy, and every vault ran ahead."""
+        self.boundary = boundary
+
     def quote(self, name: str, share_price: int, weight: int) -> None:
         """Say how a vault that has run ahead stood at the next boundary."""
         self.share_prices[name], self._weights[name] = share_price, weight

@@ -1,7 +1,7 @@
 """The rounds of a backtest, in the order that `run.runner` gives them on a chain."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from agent.units import BPS, WAD
 
 SAMPLES = 400
 """How often the index is noted, for its charts."""
+Columns = Mapping[str, Sequence[int]]
 
 
 class Sample(NamedTuple):
@@ -96,31 +97,33 @@ class Game:
     def _play_span(self, span: Span) -> Iterator[int]:
         for name, course in self._baselines.follow(span).items():
             self._yardsticks[name].extend(course)
-        arena, share_prices, weights = self.arena, {}, {}
+        share_prices, weights = {}, {}
         for player, solo in self._solos.items():
-            vault = arena.vaults[player.name]
+            vault = self.arena.vaults[player.name]
             was_invested, course = bool(vault.legs), solo.play(vault, span)
             player.track.extend(course)
             share_prices[player.name] = course.share_prices
-            weights[player.name] = weigh(vault.evidence, course, was_invested, arena.gates)
+            weights[player.name] = weigh(vault.evidence, course, was_invested, self.arena.gates)
+        yield from self._catch_up(span, share_prices, weights)
 
-        others = [player for player in self.players if player not in self._solos]
-        wanted = {place for each in weights.values() if any(each) for place, weight in enumerate(each) if weight > BAND}
-        wanted.add(len(span.rounds) - 1)
+    def _catch_up(self, span: Span, share_prices: Columns, weights: Columns) -> Iterator[int]:
+        """Take the index and the other agents through a span, given how each solo agent stood at each boundary."""
+        arena, others = self.arena, [player for player in self.players if player not in self._solos]
+        needed = {place for each in weights.values() if any(each) for place, weight in enumerate(each) if weight > BAND}
+        needed.add(len(span.rounds) - 1)
         for place, boundary in enumerate(span.rounds):
-            if not (others or arena.is_busy or place in wanted):
-                if (boundary - 1) % self._stride == 0:
-                    self._sample(boundary)
-                continue
-            arena.rebalance()
-            if others:
-                self._decide(others)
-                yield boundary
-            arena.boundary = boundary - 1
-            for name, column in share_prices.items():
-                arena.quote(name, column[place], weights[name][place])
-            prices = {asset: column[place] for asset, column in span.prices.items()} if others else {}
-            self._cross(others, prices, Boundary.MARKED)
+            if others or arena.is_busy or place in needed:
+                arena.idle_until(boundary - 1)
+                arena.rebalance()
+                if others:
+                    self._decide(others)
+                    yield boundary
+                for name, column in share_prices.items():
+                    arena.quote(name, column[place], weights[name][place])
+                prices = {asset: column[place] for asset, column in span.prices.items()} if others else {}
+                self._cross(others, prices, Boundary.MARKED)
+            elif (boundary - 1) % self._stride == 0:
+                self._sample(boundary)
         if not others:
             self._decided = span.rounds[-1]
             yield self._decided

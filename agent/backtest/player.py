@@ -21,7 +21,7 @@ class Player:
         self.contestant, self.calls, self._archive = entrant
         self.name, self.learner, rails = self.contestant.name, self.contestant.learner, self.contestant.settings.rails
         self.track = Track(board.new_row(self.name, "agent", slot, 1, rails))
-        self.twin = self.learner and Track(board.new_row(board.twin_name(self.name), "twin", slot, 1, rails))
+        self.twin = Track(board.new_row(board.twin_name(self.name), "twin", slot, 1, rails)) if self.learner else None
         self.failures: Counter[Status] = Counter()
         self.held_reviews = 0
         self._answered_rounds = 0

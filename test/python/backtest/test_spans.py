@@ -7,10 +7,13 @@ from unittest.mock import patch
 import pytest
 from support.prices import write_market
 
+from agent.backtest.game import Game
 from agent.backtest.result import conclude
 from agent.backtest.setup import set_up
+from agent.battle.contestant import field_contestants
 from agent.battle.plan import Flags
 from agent.brain.rules import HOME
+from agent.ledger.index import Index, judge
 from agent.market import history
 from agent.market.history import Tape
 from agent.units import WAD
@@ -41,7 +44,7 @@ def play(flags, rounds):
 def both_ways(flags, rounds=None):
     """The result, and how many steps it took with spans."""
     found, steps = play(flags, rounds)
-    with patch.object(Tape, "span", return_value=None):
+    with patch.object(Tape, "span", return_value=None), patch.object(Index, "is_on_target", return_value=False):
         expected, single_steps = play(flags, rounds)
     assert single_steps == expected.rounds
     assert (found.standings, found.index_row, found.notes) == (expected.standings, expected.index_row, expected.notes)
@@ -81,6 +84,23 @@ def test_they_agree_when_the_index_is_mostly_idle(config, tmp_path):
 
     assert steps == 4
     assert 0 < sum(bool(sample.held) for sample in result.samples) < len(result.samples) / 2
+
+
+def test_keeping_the_indexs_money_beside_a_solo_vault_changes_only_rounding(config):
+    flags = Flags(config(SOLO_AGENTS))
+    solo, _ = play(flags, 400)
+    setup = set_up(flags, 400)
+    settings = setup.plan.settings
+    game = Game(field_contestants(settings.agents, setup.table, None), setup.market, settings, 400, judge)
+    assert len(list(game.play())) == 400
+    together = conclude(setup.plan, game)
+
+    assert max(each.balance_usd - each.pnl_usd for each in together.standings) > 20_000 * WAD
+    assert solo.index_row["total_usd"] == pytest.approx(together.index_row["total_usd"], rel=1e-12)
+    expected = {each.name: each for each in together.standings}
+    for found in solo.standings:
+        for figure in ("return_bps", "balance_usd", "pnl_usd"):
+            assert getattr(found, figure) == pytest.approx(getattr(expected[found.name], figure), rel=1e-9)
 
 
 def test_they_agree_on_real_prices(config, shared):
