@@ -87,6 +87,7 @@ def _end(args: argparse.Namespace) -> int:
                 print(f"Battle {battle.id} has already ended.")
             elif args.now or not battles.agent_rows(db, battle.id):
                 battles.end(db, battle.id)
+                print(f"Ended battle {battle.id}, and settled nothing more.")
             else:
                 battles.change(db, battle.id, status=battles.ENDING)
         ended = _finish(args, home, store, battle)

@@ -44,6 +44,8 @@ def _describe(given: Path, settings: "MarketSettings", as_json: bool) -> int:
     from agent.market.series import ABSURD_FACTOR
 
     coin, path = split_coin(given)
+    if path.is_dir():
+        raise MettleError(f"{path} is a folder; name one file in it, or play them all with --prices on run or backtest")
     series, reading, notes = read_prices(path)
     coin = coin or match_coin(path, settings)
     assets = [asset.symbol for asset in settings.assets if coin in asset.follows]

@@ -1,15 +1,17 @@
 """`mettle run`, which is also `python -m agent.run`."""
 
 import argparse
+import shlex
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agent.cli import INTERRUPTED, options
 from agent.cli.hints import command, repeated_network
 from agent.home import Home
+from agent.units import Mode
 
 if TYPE_CHECKING:
+    from agent.battle.plan import Plan
     from agent.run.session import Session
 
 
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
             with broadcast.broadcasting(store, battle, args.quiet) as audience:
                 ended = session.play(audience)
         show_results(store, battle.id)
-    _next_steps(args.home, repeated_network(plan, args), ended, simulated=battle.mode == "simulated")
+    _next_steps(args, plan, ended)
     return 0 if ended or args.loop else INTERRUPTED
 
 
@@ -88,16 +90,19 @@ def introduce(session: "Session") -> None:
     )
 
 
-def _next_steps(home: Path | None, network: str, ended: bool, *, simulated: bool) -> None:
+def _next_steps(args: argparse.Namespace, plan: "Plan", ended: bool) -> None:
+    home, network = args.home, repeated_network(plan, args)
     if not ended:
         print(
             f"Stopped. The same command resumes the battle, and `{command(f'battle end{network}', home)}` finishes it."
         )
     print(f"Watch it:        {command('dashboard', home)}")
-    if simulated:
+    if plan.mode is Mode.SIMULATED:
         print(f"On real prices:  {command('prices fetch', None)} && {command('run --prices prices', home)}")
     else:
-        print(f"Check it:        {command(f'verify{network}', home)}")
+        paths = shlex.join(map(str, args.prices or plan.price_paths))
+        prices = f"--prices {paths}" if paths else "--live"
+        print(f"Check it:        {command(f'verify {prices}{network}', home)}")
 
 
 def _port(text: str) -> int:

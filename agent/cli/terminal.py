@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -36,6 +37,7 @@ def new_table(title: str, first: str, *numbers: str) -> Table:
     table = Table(
         title=plain(title, "bold"),
         title_justify="left",
+        min_width=cell_len(title),  # or a narrow table would fold its title
         box=box.SIMPLE_HEAD,
         pad_edge=False,
         padding=(0, 1, 0, 0),
