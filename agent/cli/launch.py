@@ -96,6 +96,8 @@ def _launch(venue: "Venue", plan: "Plan") -> None:
             owner = venue.sender(key)
             owner.recover()
             if find_agent(arena.fetch_agents(), settings.name, trader.address) is None:
+                if not arena.node.balance(key.address):
+                    raise MettleError(f"{key.address} has nothing to pay gas with; send it some of the chain's coin")
                 say(f"Launching {settings.name}, and funding it from the faucet: six transactions.")
                 launch(arena, owner, settings.name, trader.address, settings.rails)
             agent = find_agent(arena.fetch_agents(), settings.name, trader.address)
