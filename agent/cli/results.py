@@ -21,7 +21,8 @@ def show_results(store: Store, battle_id: int) -> None:
     out = terminal.console()
     out.print()
     kind = "final results" if battle.status == ENDED else "standings"
-    title = f"Battle {battle.id}, {battle.mode}: {kind} after {battle.settled_rounds:,} rounds, net of fees"
+    rounds = f"{battle.settled_rounds:,} round{'s' * (battle.settled_rounds != 1)}"
+    title = f"Battle {battle.id}, {battle.mode}: {kind} after {rounds}, net of fees"
     terminal.show_board(out, title, board(rows, battle.round_seconds, battle.capital_usd))
     if index:
         terminal.show_index(out, dict(index))

@@ -18,7 +18,7 @@ def test_a_folder_given_to_prices_is_named_as_one(tmp_path):
 
 
 def test_a_narrow_board_keeps_its_title_on_one_line():
-    assert "final results after 2 rounds, net of fees" in mettle("run", "--preset", "duel", "--rounds", 2).out
+    assert "final results after 1 round, net of fees" in mettle("run", "--preset", "duel", "--rounds", 1).out
 
 
 def test_ending_a_battle_that_never_played_says_that_it_ended():
