@@ -8,9 +8,10 @@ from pydantic.alias_generators import to_camel
 
 from agent.chain.abi import checksum
 from agent.errors import MettleError
+from agent.settings import base
 from agent.settings.load import MAX_FILE_BYTES, explain
 
-Address = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$"), AfterValidator(checksum)]
+Address = Annotated[base.Address, AfterValidator(checksum)]
 
 
 class Addresses(BaseModel):

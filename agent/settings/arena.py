@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from agent.settings.base import Section
+from agent.settings.base import Address, Section
 
-VaultAddress = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$"), AfterValidator(str.lower)]
+VaultAddress = Annotated[Address, AfterValidator(str.lower)]
 
 
 class ArenaSettings(Section):

@@ -1,8 +1,18 @@
 """What all settings have in common."""
 
+import re
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    field_validator,
+)
 
 from agent.units import format_duration, parse_duration
 
@@ -22,6 +32,17 @@ class Section(BaseModel):
         return value
 
 
+def spelt(pattern: str, rule: str) -> AfterValidator:
+    """Text must match the pattern. If it does not, the error gives the rule in words."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(rule)
+        return text
+
+    return AfterValidator(check)
+
+
 def _seconds(value: object) -> int:
     if not isinstance(value, str):
         raise ValueError('a duration needs a unit and quotes, like "15m" or "4h"')
@@ -31,5 +52,6 @@ def _seconds(value: object) -> int:
 Duration = Annotated[int, BeforeValidator(_seconds), PlainSerializer(format_duration), Field(lt=2**32)]
 """Seconds, written like "4h"."""
 
-EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,62}$")]
+Address = Annotated[str, spelt("0x[0-9a-fA-F]{40}", "an address is 0x and 40 hex digits")]
+EnvName = Annotated[str, spelt("[A-Za-z_][A-Za-z0-9_]{0,62}", "give the name of an environment variable, like MY_KEY")]
 """The name of an environment variable. Settings name secrets and never hold them."""

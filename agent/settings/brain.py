@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
-from agent.settings.base import EnvName, Section
+from agent.settings.base import EnvName, Section, spelt
 
 UNKNOWN_USD_PER_MILLION = (Decimal(15), Decimal(75))
 """Input and output prices for a paid model whose own were not given. High on purpose, so that budgets hold."""
@@ -29,13 +29,14 @@ def _base_url(text: str) -> str:
 
 
 _Usd = Annotated[Decimal, Field(ge=0, le=1_000_000)]
+_ImportPath = Annotated[str, Field(max_length=200), spelt(r"\w+(\.\w+)*[:.]\w+", "write it like my_file:MyClass")]
 
 
 class BrainSettings(Section):
     provider: Literal["rules", "anthropic", "bankr", "openai", "python"] = "rules"
-    import_path: str | None = Field(default=None, pattern=r"^\w+(\.\w+)*[:.]\w+$", max_length=200)
+    import_path: _ImportPath | None = None
     """A class of your own, as `package.module:Class`."""
-    model: str | None = Field(default=None, pattern=r"^[ -~]{1,200}$")
+    model: Annotated[str, spelt("[ -~]{1,200}", "a model's name is 1 to 200 ASCII characters")] | None = None
     base_url: Annotated[str, AfterValidator(_base_url)] | None = None
     api_key_env: EnvName | None = None
     max_tokens: int = Field(default=2_000, ge=16, le=20_000)

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_validator
 
-from agent.settings.base import EnvName, Section
+from agent.settings.base import EnvName, Section, spelt
 
 MAX_ASSETS = 15
 MAX_BASKET = 8
@@ -19,7 +19,8 @@ def _base_url(text: str) -> str:
         raise ValueError("this must be a URL that starts with https:// or http://") from None
 
 
-Symbol = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,16}$")]
+_CoinGeckoId = Annotated[str, spelt("[a-z0-9][a-z0-9-]{0,99}", "an id is in lower case, like bitcoin-cash")]
+Symbol = Annotated[str, spelt("[A-Za-z0-9]{1,16}", "a symbol is 1 to 16 letters and digits")]
 Coin = Annotated[Symbol, AfterValidator(str.upper)]
 """A ticker that has a public price in dollars, such as BTC."""
 Coins = Annotated[tuple[Coin, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -67,7 +68,7 @@ class MarketSettings(Section):
     coingecko_key_env: EnvName | None = None
     coingecko_calls_per_minute: int | None = Field(default=None, ge=1, le=10_000)
     """By default, what CoinGecko allows with no key or with a Demo key."""
-    coingecko_ids: dict[Coin, Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]{0,99}$")]] = Field(default={})
+    coingecko_ids: dict[Coin, _CoinGeckoId] = Field(default={})
     """Added to `COINGECKO_IDS`."""
 
     @model_validator(mode="after")

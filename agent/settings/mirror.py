@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, StrictBool, model_validator
 
-from agent.settings.base import Duration, EnvName, Section
+from agent.settings.base import Address, Duration, EnvName, Section
 from agent.units import MINUTE
 
 MAX_SLIPPAGE_BPS = 300
@@ -18,9 +18,6 @@ def _private(url: str) -> str:
     if not local and not (parts.scheme == "https" and parts.hostname):
         raise ValueError("the key travels with each request, so the URL must start with https://")
     return url
-
-
-Address = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$")]
 
 
 class MirrorSettings(Section):

@@ -92,3 +92,18 @@ def test_no_table_crashes_the_reader(table):
         assert build_settings(table, "file").round >= 60
     except MettleError as error:
         assert str(error).startswith("file: ")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('arena.listed = ["0x12"]', "arena.listed[1]: an address is 0x and 40 hex digits"),
+        ('[[agents]]\nname = "A"\nkey_env = "sk-secret"', "key_env: give the name of an environment variable"),
+        ('[[agents]]\nname = "A"\nbrain = { provider = "python", import_path = "a/b.py" }', "like my_file:MyClass"),
+    ],
+)
+def test_a_misspelt_value_gets_its_rule_in_words(tmp_path, text, message):
+    (tmp_path / "battle.toml").write_text(text)
+    with pytest.raises(MettleError) as refusal:
+        load_settings(tmp_path / "battle.toml")
+    assert message in str(refusal.value) and "secret" not in str(refusal.value)
