@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from agent.decision import SEALABLE, rationale_hash, rationale_payload
 from agent.store.reader import Row
+from agent.units import Mode
 from dashboard.address import Address
 from dashboard.arena import Arena, Player
 from dashboard.loaders import Records
@@ -47,7 +48,7 @@ def _evidence(records: Records, arena: Arena, agent: Player, decision: Row) -> d
     has_words = decision["source"] != "outside" and agent.row["source"] != "outside"
     digest = rationale_hash(*words) if has_words else None
     return {
-        "timing": _timing(decision, arena.grid.boundary(round_), result),
+        "timing": _timing(decision, arena.grid.boundary(round_), result, arena.battle["mode"] == Mode.LIVE),
         "words": _words(decision, digest, result),
         "scoring": _scoring(result),
         "payload": rationale_payload(*words).decode() if has_words else None,
@@ -58,12 +59,14 @@ def _evidence(records: Records, arena: Arena, agent: Player, decision: Row) -> d
     }
 
 
-def _timing(decision: Row, boundary: int, result: Row | None) -> Check:
+def _timing(decision: Row, boundary: int, result: Row | None, live: bool) -> Check:
     sealed_at = decision["sealed_at"]
     if sealed_at is None:
         return _unread(decision, result)
     if sealed_at >= boundary:
         return Check("failed", f"Sealed {span(sealed_at - boundary)} after its boundary")
+    if not live:
+        return Check("open", "Sealed before its boundary, but on a virtual clock, where the prices existed beforehand")
     return Check("passed", f"Sealed {span(boundary - sealed_at)} before its boundary")
 
 

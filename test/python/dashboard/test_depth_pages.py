@@ -96,7 +96,7 @@ def checks(**query):
 
 
 def test_a_proof_shows_the_time_the_hash_and_the_prices(url):
-    history.write(url, rounds=6, genesis=0)
+    history.write(url, rounds=6, genesis=0, mode="live")
     history.change(url, "results", ZERO_IN_5, legs=[{"asset": "mETH", "size_bps": 5_000}], score=55)
     history.change(url, "rounds", {"round": 5}, prices={"mETH": str(3_000 * PRICE_SCALE)})
     history.change(url, "rounds", {"round": 6}, prices={"mETH": str(3_300 * PRICE_SCALE + 1)}, state="skipped")
@@ -118,6 +118,12 @@ def test_words_that_were_changed_after_sealing_fail_the_proof(url, change):
     history.write(url, rounds=6)
     history.change(url, "decisions", ZERO_IN_5, **change)
     assert checks(**ZERO_IN_5)[1] == "failed: The stored words are not the ones that were sealed"
+
+
+@pytest.mark.parametrize("mode", ["simulated", "replay"])
+def test_a_seal_on_a_virtual_clock_is_no_proof_against_hindsight(url, mode):
+    history.write(url, rounds=6, mode=mode)
+    assert checks(**ZERO_IN_5)[0].startswith("open: Sealed before its boundary, but on a virtual clock")
 
 
 def test_a_seal_at_its_boundary_fails_the_proof(url):

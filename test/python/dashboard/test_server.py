@@ -61,7 +61,7 @@ def test_an_open_page_picks_up_a_real_battle_and_sees_its_rounds_advance(chromiu
             assert element.evaluate("element => element.isConnected"), "the page was redrawn, not patched"
 
             page.get_by_role("link", name="Proof", exact=True).click()
-            expect(page.locator(".check.passed")).to_have_count(3)
+            expect(page.locator(".check.passed")).to_have_count(2)
 
 
 def test_the_countdown_ticks_every_second(chromium, live):
