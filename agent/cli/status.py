@@ -33,7 +33,8 @@ def run(args: argparse.Namespace) -> int:
     with open_battle(Home.find(args.home), args.battle) as (store, battle):
         with store.read() as db:
             rows = battles.agent_rows(db, battle.id)
-            found = problems(battle, battles.open_incidents(db, battle.id), now)
+            abandoned = battles.abandoned_agents(db, battle.id, now)
+            found = problems(battle, battles.open_incidents(db, battle.id), abandoned, now)
             roster = (
                 [] if rows else [agent["name"] for agent in battles.settings_of(db, battle.id)["settings"]["agents"]]
             )

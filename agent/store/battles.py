@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, func, insert, select, update
 
 from agent.errors import MettleError
-from agent.store.tables import agents, battle_settings, battles, decisions, incidents
+from agent.store.tables import agents, battle_settings, battles, decisions, incidents, leases
 from agent.units import Grid, Mode
 
 ACTIVE, ENDING, ENDED = "active", "ending", "ended"
@@ -110,3 +110,9 @@ def newest_decided_round(db: Connection, battle_id: int) -> int:
 
 def open_incidents(db: Connection, battle_id: int) -> list[str]:
     return list(db.scalars(select(incidents.c.message).filter_by(battle_id=battle_id, is_open=True)))
+
+
+def abandoned_agents(db: Connection, battle_id: int, now: float) -> list[str]:
+    """Those whose process died without a word. One that is stopped gives its lease back."""
+    lapsed = select(leases).where(leases.c.expires_at < now, leases.c.name.contains(agents.c.vault)).exists()
+    return list(db.scalars(select(agents.c.name).filter_by(battle_id=battle_id).where(lapsed).order_by(agents.c.slot)))

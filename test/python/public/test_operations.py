@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -30,7 +31,7 @@ from support.postgres import PASSWORD, fresh_url
 
 from agent.battle.health import problems
 from agent.errors import MettleError
-from agent.store import tables
+from agent.store import battles, tables
 
 UNHEALTHY = 3
 
@@ -124,7 +125,23 @@ def test_a_runner_that_beats_but_settles_nothing_is_unhealthy(world):
         battle = operator.venue.battle
     for minutes, found in ((11, []), (13, ["round 1 should have been settled by now"])):
         now = START + minutes * 60
-        assert problems(battle._replace(heartbeat_at=now), [], now) == found
+        assert problems(battle._replace(heartbeat_at=now), [], [], now) == found
+
+
+def test_the_health_check_sees_an_agents_process_die_while_others_keep_the_heartbeat(world):
+    def found():
+        return json.loads(attempt("battle", "status", "--json", "--home", world.folder / "operator").out)["problems"]
+
+    died = "the process that plays Momentum Alpha has died, though others go on"
+    with world.player("operator", OPERATOR, agent()) as operator:
+        store, later = operator.venue.store, time.time() + 3_600
+        with store.write() as db:
+            battles.change(db, operator.venue.battle.id, heartbeat_at=int(later))
+        assert died not in found()
+        with patch("agent.cli.status.time", SimpleNamespace(time=lambda: later)):
+            assert died in found()
+    with patch("agent.cli.status.time", SimpleNamespace(time=lambda: later)):
+        assert died not in found()
 
 
 def test_check_tries_each_feed_node_and_key_and_the_webhook(world, monkeypatch):
