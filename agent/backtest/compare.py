@@ -46,9 +46,7 @@ class Difference(NamedTuple):
         if self.finding is Finding.SAME:
             return "The two versions earned the same in every round."
         if self.low is None:
-            return (
-                f"A verdict needs {MIN_POSITIONS} rounds in which they differ, and there are {self.differing_rounds}."
-            )
+            return f"A verdict needs {MIN_POSITIONS} rounds in which they differ, and has {self.differing_rounds}."
         return (
             f"Allowing for luck, B's {signed_percent(self.lead, 1)} against A stands for anything from "
             f"{signed_percent(self.low, 1)} to {signed_percent(self.high, 1)}: "

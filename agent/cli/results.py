@@ -8,6 +8,7 @@ from agent.store import battles
 from agent.store.battles import ENDED
 from agent.store.database import Store
 from agent.store.tables import index_rounds
+from agent.text import count
 
 
 def show_results(store: Store, battle_id: int) -> None:
@@ -21,8 +22,7 @@ def show_results(store: Store, battle_id: int) -> None:
     out = terminal.console()
     out.print()
     kind = "final results" if battle.status == ENDED else "standings"
-    rounds = f"{battle.settled_rounds:,} round{'s' * (battle.settled_rounds != 1)}"
-    title = f"Battle {battle.id}, {battle.mode}: {kind} after {rounds}, net of fees"
+    title = f"Battle {battle.id}, {battle.mode}: {kind} after {count(battle.settled_rounds, 'round')}, net of fees"
     terminal.show_board(out, title, board(rows, battle.round_seconds, battle.capital_usd))
     if index:
         terminal.show_index(out, dict(index))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from agent.cli import INTERRUPTED, options
 from agent.cli.hints import command, repeated_network
 from agent.home import Home
+from agent.text import count
 from agent.units import Mode
 
 if TYPE_CHECKING:
@@ -78,12 +79,12 @@ def introduce(session: "Session") -> None:
         say(note)
     length = "until stopped"
     if battle.last_round is not None:
-        count = battle.last_round - battle.first_round + 1
-        short = count < (session.options.rounds or 0) and battle.last_round + 1 == market.last_boundary
-        length = f"{count:,} round{'s' * (count != 1)}" + " (all that the prices allow)" * short
+        rounds = battle.last_round - battle.first_round + 1
+        short = rounds < (session.options.rounds or 0) and battle.last_round + 1 == market.last_boundary
+        length = count(rounds, "round") + " (all that the prices allow)" * short
     chain = f"a local chain ({venue.local.kind})" if venue.local else f"chain {battle.chain_id}"
     resumed = f", resumed after round {battle.settled_round}" * (battle.settled_rounds > 0)
-    agents = f"{len(roles.seats)} agent{'s' * (len(roles.seats) != 1)}, " * bool(roles.seats)
+    agents = f"{count(len(roles.seats), 'agent')}, " * bool(roles.seats)
     say(
         f"Battle {battle.id} on {chain}: {agents}{length}, one every "
         f"{format_duration(battle.round_seconds)} from {iso(battle.grid.boundary(battle.first_round))}{resumed}."

@@ -148,7 +148,8 @@ class Keeper:
                 runs.append([boundary])
         for run in runs:
             if self._send(sender, self._arena.market.call("skip", run[-1], run[0]), "skip", run[0]):
-                log.warning("boundaries %d to %d have no mark and are skipped; holdings carry over", run[-1], run[0])
+                which = f"boundaries {run[-1]} to {run[0]}" if len(run) > 1 else f"boundary {run[0]}"
+                log.warning("skipped %s for want of a mark; holdings carry over", which)
         return bool(runs)
 
     @staticmethod

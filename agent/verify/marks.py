@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from agent.battle.books import Books, MismatchError
 from agent.contracts.records import Page
 from agent.errors import MettleError
-from agent.ledger import Boundary, Crossing
+from agent.ledger import Boundary, Crossing, Outcome
 from agent.market.base import Market, NoPriceError
 from agent.units import BPS, PRICE_SCALE, iso
 
@@ -28,7 +28,8 @@ class RealPrices:
             self._why_unchecked = self._why_unchecked or str(error)
             return
         if page.state is Boundary.SKIPPED:
-            self._skipped_with_price += 1
+            sealed = any(entry.outcome is not Outcome.NONE for entry in page.entries.values())
+            self._skipped_with_price += sealed or any(crossing.legs for crossing in before.values())
             return
         for asset, price in real.items():
             off_bps = abs(page.prices[asset] - price) * BPS / price
@@ -46,10 +47,10 @@ class RealPrices:
     def conclude(self, books: Books, last_sealable_round: int) -> str:
         if self._unchecked and not self._checked:
             raise MettleError(f"these prices cover none of the chain's marks: {self._why_unchecked}")
+        skipped = "Boundaries skipped with a decision or a position at stake, though a price exists"
         return (
             f"{self._checked:,} marks match the real prices, the furthest by {self._worst_bps:.1f} bps."
             + f" {self._unchecked:,} had no price to be held against." * bool(self._unchecked)
             + f" Not checked: {', '.join(self._assets_left_out)}." * bool(self._assets_left_out)
-            + f" {self._skipped_with_price:,} boundaries were skipped though a price exists."
-            * bool(self._skipped_with_price)
+            + f" {skipped}: {self._skipped_with_price:,}." * bool(self._skipped_with_price)
         )

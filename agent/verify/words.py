@@ -15,6 +15,7 @@ from agent.ledger import Crossing, Outcome
 from agent.ledger.vault import return_between
 from agent.run.derived import OUTSIDE, OVERRULED
 from agent.settings.load import explain
+from agent.text import count
 from agent.units import to_bps
 
 MAX_LINE_CHARS = 1_000_000
@@ -105,7 +106,7 @@ class Words:
                 )
         return (
             f"{self._rationales:,} rationales in {self._where} match their sealed hashes, and their results the ledger."
-            + f" The same vaults sealed {self._beyond:,} more decisions outside its rounds." * bool(self._beyond)
+            + f" The same vaults sealed {count(self._beyond, 'more decision')} outside its rounds." * bool(self._beyond)
         )
 
     def _take(self, round_: int, books: Books) -> dict[str, Told]:

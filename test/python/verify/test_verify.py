@@ -4,13 +4,19 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support.commands import attempt, config, exported, mettle, refusal, whole_record
 from support.prices import write_market
 
+from agent.decision import Leg
 from agent.home import Home
+from agent.ledger import Boundary, Crossing, Outcome
 from agent.market import replay
+from agent.market.simulated import simulated_market
+from agent.settings.market import MarketSettings
+from agent.verify.marks import RealPrices
 
 ROSTER = 'arena.min_epochs = 2\n[[agents]]\nname = "Momentum Alpha"\n[[agents]]\nname = "MAX"\n'
 FIFTH = "agent = 'MAX' AND round = 5"
@@ -123,3 +129,14 @@ def test_a_contract_that_disagrees_with_the_ledger_is_caught(battle, monkeypatch
 def test_prices_from_another_time_are_no_proof(battle, tmp_path):
     write_market(tmp_path / "other", 80, start=1_500_000_000 // 86_400 * 86_400)
     assert "cover none of the chain's marks" in refusal("verify", "--prices", tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "held", "counted"),
+    [(Outcome.NONE, (), False), (Outcome.VOID, (), True), (Outcome.NONE, (Leg("mETH", 1),), True)],
+)
+def test_a_skip_that_had_a_price_is_counted_only_when_something_was_at_stake(outcome, held, counted):
+    witness = RealPrices(simulated_market(MarketSettings(), 3_600, 1), 50)
+    page = SimpleNamespace(boundary=1, state=Boundary.SKIPPED, entries={"vault": SimpleNamespace(outcome=outcome)})
+    witness.check(page, {"vault": Crossing(legs=held)}, None)
+    assert witness.conclude(None, 2).endswith("though a price exists: 1.") is counted
