@@ -103,9 +103,11 @@ def test_the_health_check_follows_the_heartbeat_and_open_incidents(world):
         assert ran.code == (UNHEALTHY if report["problems"] else 0)
         return report["problems"]
 
-    world.mettle("operator", OPERATOR, "battle", "start", text=agent())
+    # The keeper pays for the boundary, so the operator's balance is the same whenever the runner reads it.
+    environment = OPERATOR | {"METTLE_KEEPER_KEY": secret("keeper")}
+    world.mettle("operator", environment, "battle", "start", text=agent())
     assert check() == ["no runner has started yet"]
-    runner = world.start("operator", OPERATOR, "run", "--loop")
+    runner = world.start("operator", environment, "run", "--loop")
     wait_for(lambda: not check(), runner)
     first_beat = status(*home)["heartbeat_at"]
     wait_for(lambda: status(*home)["heartbeat_at"] > first_beat, runner)
