@@ -56,6 +56,8 @@ class Keeper:
         if status.vault_count != len(self._vaults):
             self._vaults = [agent.vault for agent in self._arena.fetch_agents()]
             status = self._arena.fetch_status(self._vaults)
+        # Or the market would take a boundary that the chain has just passed for one to come, and have no price.
+        self._venue.keep_up_with(status.time)
         waiting = (boundary for vault, boundary in status.next_boundaries.items() if vault not in status.ready)
         first = min([first, *waiting])
         unpriced = self._unpriced(first, status)

@@ -51,10 +51,15 @@ class Venue:
         chain_time = self.arena.node.head().timestamp
         if not self.battle.is_live:
             return chain_time
-        # If this machine's clock is slow, the chain's decides what is past. A sequencer runs a little ahead anyway.
-        lead = chain_time - time.time()
-        self._chain_lead_seconds = lead if lead > _USUAL_DRIFT_SECONDS else 0
+        self._chain_lead_seconds = 0
+        self.keep_up_with(chain_time)
         return self.now()
+
+    def keep_up_with(self, chain_time: int) -> None:
+        """If this machine's clock is slow, the chain's decides what is past. A sequencer runs a little ahead anyway."""
+        lead = chain_time - time.time()
+        if lead > max(self._chain_lead_seconds, _USUAL_DRIFT_SECONDS):
+            self._chain_lead_seconds = lead
 
     def now(self) -> float:
         return time.time() + self._chain_lead_seconds

@@ -17,6 +17,7 @@ from support.operators import (
     without_boundary,
 )
 
+from agent.run.keeper import Keeper
 from agent.store import tables
 from agent.units import DAY, PRICE_SCALE
 
@@ -93,6 +94,15 @@ def test_after_downtime_it_catches_up_and_seals_no_round_whose_prices_are_known(
         world.play([21], operator)
         assert vault.read("lastSealedRound") == 22 and not operator.rows(tables.incidents)
     world.mettle("operator", {}, "verify")
+
+
+def test_boundaries_that_the_chain_passes_in_the_middle_of_a_step_are_marked_at_once(world, monkeypatch):
+    catch_up = Keeper.catch_up
+    with world.player("operator", OPERATOR, agent()) as operator:
+        world.play([0], operator)
+        monkeypatch.setattr(Keeper, "catch_up", lambda *args: world.move_to(2, PRICED) or catch_up(*args))
+        operator.step()
+        assert states(operator) == ["marked"] * 2
 
 
 def test_one_reporter_of_three_marks_nothing_and_two_on_different_feeds_agree(world):
