@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 import schedule
 
@@ -65,7 +66,7 @@ class Loop:
         scheduler.run_all()
         while not self._ended and not self._stop.wait(min(max(scheduler.idle_seconds or 0, 0), 1)):
             # The scheduler goes by local time, and would sleep for an hour when the clocks go back.
-            scheduler.run_all() if (scheduler.idle_seconds or 0) > poll_seconds else scheduler.run_pending()
+            scheduler.run_all() if _longest_wait_seconds(scheduler) > poll_seconds else scheduler.run_pending()
 
     def _step(self, runner: Runner) -> None:
         self._ended = runner.step(self._stop.is_set)
@@ -118,6 +119,12 @@ class Loop:
         finally:
             done.set()
             thread.join()
+
+
+def _longest_wait_seconds(scheduler: schedule.Scheduler) -> float:
+    """Over all jobs, since one may be scheduled before the clocks change and the next after."""
+    now = datetime.now()  # noqa: DTZ005
+    return max(((job.next_run or now) - now).total_seconds() for job in scheduler.jobs)
 
 
 @contextmanager

@@ -138,15 +138,15 @@ def test_the_loop_does_not_sleep_for_an_hour_when_the_clocks_go_back(tmp_path, m
 
     def step(runner, interrupted):
         steps.append(runner)
-        if len(steps) == 2:
-            threading.Timer(0.1, set_zone, ["WINTER+1"]).start()
-        return len(steps) == 3
+        return len(steps) == 2
 
     def set_zone(zone):
         monkeypatch.setenv("TZ", zone)
         time.tzset()
 
     monkeypatch.setattr(Runner, "step", step)
+    # The next step has been scheduled by then, and the next review has not.
+    monkeypatch.setattr(Runner, "review", lambda _: set_zone("WINTER+1"))
     giving_up = threading.Timer(100, os.kill, [os.getpid(), signal.SIGINT])
     giving_up.start()
     try:
@@ -157,4 +157,4 @@ def test_the_loop_does_not_sleep_for_an_hour_when_the_clocks_go_back(tmp_path, m
         giving_up.cancel()
         monkeypatch.undo()
         time.tzset()
-    assert len(steps) == 3
+    assert len(steps) == 2
