@@ -98,12 +98,12 @@ class Lease:
             except StoreError as error:
                 log.warning("the runner's lease was not renewed: %s", error)
 
-    def _release(self) -> None:
+    def _release(self, failure_level: int) -> None:
         try:
             with self._store.write() as db:
                 db.execute(delete(leases).where(self._mine))
         except StoreError as error:
-            log.warning("the runner's lease is left to run out: %s", error)
+            log.log(failure_level, "the runner's lease is left to run out: %s", error)
 
 
 @contextmanager
@@ -114,12 +114,16 @@ def hold(store: Store, names: Sequence[str]) -> Iterator[Lease]:
     done = threading.Event()
     renewer = threading.Thread(target=lease._keep_renewing, args=(done,), name="lease", daemon=True)
     renewer.start()
+    failure_level = logging.WARNING
     try:
         yield lease
+    except StoreError:
+        failure_level = logging.INFO  # This error already tells the user that the store has failed.
+        raise
     finally:
         done.set()
         renewer.join()
-        lease._release()
+        lease._release(failure_level)
 
 
 def _take_turn(db: Connection) -> float:

@@ -16,6 +16,14 @@ from support.models import decision, model_server
 from support.postgres import fresh_url
 
 RUN = [sys.executable, "-m", "agent.run"]
+RUN_WITH_NO_TIMED_WRITES = """
+import sys
+from agent.cli import main
+from agent.run import loop
+from agent.store import leases
+loop.HEARTBEAT_SECONDS = leases.LEASE_SECONDS = 3_600
+sys.exit(main(["run", *sys.argv[1:]]))
+"""
 
 
 def think(asked):
@@ -109,7 +117,8 @@ def test_a_full_disk_stops_the_run_cleanly_and_the_same_command_finishes_it(tmp_
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
 
-    full = subprocess.run([*RUN, *words], preexec_fn=fill_at_three_megabytes, capture_output=True, text=True)
+    command = [sys.executable, "-c", RUN_WITH_NO_TIMED_WRITES, *words]
+    full = subprocess.run(command, preexec_fn=fill_at_three_megabytes, capture_output=True, text=True)
     assert full.returncode == 1
     assert full.stderr.startswith("error: cannot write the store")
     assert len(full.stderr.splitlines()) == 1

@@ -66,6 +66,16 @@ def test_a_lease_is_released_when_its_block_fails(store):
     assert held(store) == {}
 
 
+@pytest.mark.parametrize(("error", "warnings"), [(StoreError, 0), (KeyboardInterrupt, 1)])
+def test_a_failed_release_is_a_warning_unless_the_stores_failure_ends_the_block(store, caplog, error, warnings):
+    with pytest.raises(error), hold(store, ["job"]):
+        with store.write() as db:
+            db.execute(text("DROP TABLE leases"))
+        raise error
+    said = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert sum("left to run out" in message for message in said) == warnings
+
+
 def test_of_runners_that_start_together_exactly_one_wins(store, store_url):
     together = threading.Barrier(4, timeout=60)
 
