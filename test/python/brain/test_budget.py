@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 from sqlalchemy import func, insert, select
 from support.rows import row
+from support.waiting import PATIENCE_SECONDS
 
 from agent.brain.base import Prompt
 from agent.brain.build import estimate_cost_usd
@@ -91,10 +92,10 @@ def test_a_402_stops_all_further_calls(log):
 
 def test_calls_in_flight_together_cannot_overspend(log):
     started, release = threading.Semaphore(0), threading.Event()
-    metered = Metered(log, lambda: (started.release(), release.wait(30), DOLLAR)[-1], budget_usd=2)
+    metered = Metered(log, lambda: (started.release(), release.wait(PATIENCE_SECONDS), DOLLAR)[-1], budget_usd=2)
     with ThreadPoolExecutor() as pool:
         calls = [pool.submit(metered.ask, number) for number in range(2)]
-        assert started.acquire(timeout=30) and started.acquire(timeout=30)
+        assert started.acquire(timeout=PATIENCE_SECONDS) and started.acquire(timeout=PATIENCE_SECONDS)
         third = metered.ask(2)
         release.set()
     assert [call.result().status for call in calls] == [Status.DECIDED] * 2

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support.models import decision, model_server
 from support.situations import situation, view
+from support.waiting import PATIENCE_SECONDS
 
 from agent.brain.build import build_brain, build_model, check_model
 from agent.brain.calls import MemoryCalls
@@ -31,7 +32,7 @@ class Scripted:
 
 
 def test_all_models_are_asked_at_once_and_answers_keep_their_order():
-    together = threading.Barrier(6, timeout=20)
+    together = threading.Barrier(6, timeout=PATIENCE_SECONDS)
 
     def answer(asked):
         together.wait()
@@ -68,7 +69,7 @@ def test_a_late_reply_is_not_used_but_is_charged():
     release, log = threading.Event(), MemoryCalls()
 
     def send(*_):
-        release.wait(30)
+        release.wait(PATIENCE_SECONDS)
         return Outcome(Status.DECIDED, "", decision(), Usage(input_tokens=1_000, output_tokens=0), True)
 
     brain = ModelBrain(MeteredModel(BrainSettings(provider="openai", model="m"), send, log, reuse=False))
@@ -135,7 +136,7 @@ def test_whatever_else_it_does_is_cash_with_the_cause(own_brain, body, status):
 
 def test_a_class_that_is_still_busy_is_not_entered_again(own_brain):
     brain = own_brain(f"situation.round.wait(); situation.round.wait(); return {decision()}")
-    gate = threading.Barrier(2, timeout=30)
+    gate = threading.Barrier(2, timeout=PATIENCE_SECONDS)
     first = threading.Thread(target=brain.decide, args=[situation(round=gate)])
     first.start()
     gate.wait()

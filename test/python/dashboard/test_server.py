@@ -12,12 +12,13 @@ from playwright.sync_api import expect
 from support import browser, history
 from support.pages import APP
 from support.postgres import free_port, running
+from support.waiting import PATIENCE_SECONDS
 
 from agent.cli import main
 from agent.home import Home
 from dashboard.address import PAGES
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=PATIENCE_SECONDS * 1_000)
 ODD_NAME = "In at $2,950, out by $3,100 **now** ![x](y.png) <img src=y> &#x"
 
 

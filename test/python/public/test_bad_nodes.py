@@ -8,8 +8,9 @@ from unittest.mock import patch
 import pytest
 from eth_account import Account
 from support import nodes
-from support.operators import DECIDING, KEYS, OPERATOR, PRICED, agent, secret, wait_for
+from support.operators import DECIDING, KEYS, OPERATOR, PRICED, agent, secret
 from support.postgres import execute, fresh_url
+from support.waiting import wait_for
 
 from agent.errors import MettleError
 from agent.store import tables

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from eth_account import Account
 from support.forge import ROOT
-from support.operators import KEYS, OPERATOR, ROUND_SECONDS, START, agent, secret, wait_for, without_boundary
+from support.operators import KEYS, OPERATOR, ROUND_SECONDS, START, agent, secret, without_boundary
+from support.waiting import wait_for
 
 from agent.chain.abi import explain_revert
 from agent.units import DAY, WAD

@@ -6,8 +6,9 @@ from contextlib import closing
 
 from support.commands import exported, mettle, status
 from support.nodes import narrow_logs, proxy
-from support.operators import DECIDING, KEYS, OPERATOR, PRICED, Process, agent, rows, secret, wait_for
+from support.operators import DECIDING, KEYS, OPERATOR, PRICED, Process, agent, rows, secret
 from support.postgres import fresh_url
+from support.waiting import wait_for
 
 from agent.ledger import Boundary
 from agent.store import tables

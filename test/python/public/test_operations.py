@@ -23,11 +23,11 @@ from support.operators import (
     rising,
     rows,
     secret,
-    wait_for,
     webhook,
 )
 from support.pages import view
 from support.postgres import PASSWORD, fresh_url
+from support.waiting import wait_for
 
 from agent.battle.health import problems
 from agent.errors import MettleError

@@ -12,10 +12,10 @@ from support.operators import (
     agent,
     rising,
     secret,
-    wait_for,
     webhook,
     without_boundary,
 )
+from support.waiting import wait_for
 
 from agent.run.keeper import Keeper
 from agent.store import tables

@@ -14,7 +14,8 @@ from support.commands import attempt, config, exported, mettle, status
 from support.feeds import price_feeds
 from support.forge import ROOT
 from support.models import decision, model_server
-from support.operators import LONG, Process, agent, playing, rows, unhurried, wait_for
+from support.operators import LONG, Process, agent, playing, rows, unhurried
+from support.waiting import wait_for
 
 from agent.battle.plan import Flags
 from agent.home import Home

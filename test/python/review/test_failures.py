@@ -2,11 +2,11 @@
 
 import logging
 import threading
-import time
 
 import pytest
 from support.duel import Player, ScriptedModel, advice, rival
 from support.models import FORMATS, model_server
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 from agent.brain.build import build_model
 from agent.brain.calls import MemoryCalls
@@ -26,14 +26,6 @@ def broken(*_):
 
 def logged(caplog, level):
     return [record.getMessage() for record in caplog.records if record.levelno == level]
-
-
-def poll_until_recorded(player, round_):
-    for _ in range(4_000):
-        if player.poll(round_):
-            return
-        time.sleep(0.005)
-    pytest.fail("the review never ended")
 
 
 class FlakyArchive(MemoryArchive):
@@ -81,11 +73,11 @@ def test_a_time_out_is_retried_once_after_30_seconds(caplog, second, status):
 def test_in_live_play_rounds_go_on_while_a_review_is_retried(monkeypatch):
     monkeypatch.setattr("agent.review.consult.RETRY_SECONDS", 0.01)
     answer_now = threading.Event()
-    model = ScriptedModel(Status.TIMED_OUT, lambda _: answer_now.wait(20) and BIGGER)
+    model = ScriptedModel(Status.TIMED_OUT, lambda _: answer_now.wait(PATIENCE_SECONDS) and BIGGER)
     player = Player(ZERO, model=model, background=True).play(10)
     assert (player.statuses, player.learner.version) == ([], 1)
     answer_now.set()
-    poll_until_recorded(player, 10)
+    wait_for(lambda: player.poll(10))
     assert (player.statuses, player.learner.version, len(model.prompts)) == (["changed"], 2, 2)
     assert player.archive.reviews[0].trial_ends_round == 28
 
@@ -95,13 +87,11 @@ def test_a_finished_review_changes_nothing_until_it_is_polled():
 
     def answer(_):
         threads.append(threading.current_thread())
-        return answer_now.wait(20) and BIGGER
+        return answer_now.wait(PATIENCE_SECONDS) and BIGGER
 
     player = Player(ZERO, model=ScriptedModel(answer), background=True).play(3)
     answer_now.set()
-    while not threads:
-        time.sleep(0.001)
-    threads[0].join(20)
+    wait_for(lambda: threads)[0].join(PATIENCE_SECONDS)
     player.decide(4)
     assert (player.learner.params, player.statuses) == (START, [])
     player.poll(3)
@@ -184,7 +174,7 @@ def test_anything_else_is_critical_and_the_next_review_still_runs(caplog, backgr
     player = Player(ZERO, model=ScriptedModel(broken, BIGGER), background=background)
     for count, round_ in enumerate((3, 6), 1):
         if len(player.play(round_).statuses) < count:
-            poll_until_recorded(player, round_)
+            wait_for(lambda round_=round_: player.poll(round_))
     assert player.statuses == ["held", "changed"]
     assert logged(caplog, logging.CRITICAL) == ["ZERO: review held, the review broke: RuntimeError: out of order"]
 

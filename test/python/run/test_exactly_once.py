@@ -14,6 +14,7 @@ import pytest
 from support.commands import attempt, config, mettle, refusal, status, whole_record
 from support.models import decision, model_server
 from support.postgres import fresh_url
+from support.waiting import PATIENCE_SECONDS
 
 RUN = [sys.executable, "-m", "agent.run"]
 RUN_WITH_NO_TIMED_WRITES = """
@@ -90,7 +91,7 @@ def looping(tmp_path):
 def test_a_second_runner_is_refused_and_ctrl_c_stops_the_first_cleanly(tmp_path, looping):
     assert f"another runner (process {looping.pid}" in refusal("run", "--loop", "--preset", "duel")
     os.killpg(looping.pid, signal.SIGINT)
-    assert looping.wait(60) == 0
+    assert looping.wait(PATIENCE_SECONDS) == 0
     output = (tmp_path / "output").read_text()
     assert "Stopped. The same command resumes" in output
     assert "Traceback" not in output
@@ -105,7 +106,7 @@ def test_beside_a_running_loop_one_can_deposit_verify_and_end_the_battle(looping
     assert "from the index" in mettle("withdraw", "index").out
     assert "Verified" in mettle("verify").out
     assert "final results" in mettle("battle", "end").out
-    assert looping.wait(60) == 0
+    assert looping.wait(PATIENCE_SECONDS) == 0
     assert [agent["rounds"] for agent in status()["agents"]] == [status()["round"]] * 2
     mettle("verify")
 

@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import func, insert, make_url, select, text, update
 from support import postgres
 from support.rows import row
+from support.waiting import PATIENCE_SECONDS
 
 from agent.store import engines
 from agent.store.database import Store, StoreError, insert_new, upsert
@@ -168,7 +169,7 @@ def test_a_lost_connection_stops_the_write_and_the_store_recovers(postgres_url):
     def disconnect():
         postgres.execute(
             postgres_url,
-            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
+            f"SELECT pg_terminate_backend(pid, {PATIENCE_SECONDS * 1_000}) FROM pg_stat_activity "
             f"WHERE application_name = 'mettle' AND datname = '{make_url(postgres_url).database}'",
         )
 

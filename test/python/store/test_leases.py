@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 from sqlalchemy import insert, select, text, update
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 from agent.store import leases as leasing
 from agent.store.database import Store, StoreError
@@ -44,13 +45,6 @@ def expire(store):
         db.execute(update(leases).values(expires_at=0))
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_a_lease_is_all_or_none_and_says_who_holds_it(store):
     with hold(store, ["b"]), hold(store, ["d"]):
         with pytest.raises(LeaseHeldError) as caught, hold(store, ["a", "b", "c"]):
@@ -77,7 +71,7 @@ def test_a_failed_release_is_a_warning_unless_the_stores_failure_ends_the_block(
 
 
 def test_of_runners_that_start_together_exactly_one_wins(store, store_url):
-    together = threading.Barrier(4, timeout=60)
+    together = threading.Barrier(4, timeout=PATIENCE_SECONDS)
 
     def race(names):
         wins = []
@@ -141,12 +135,12 @@ def test_a_thread_renews_the_lease_and_outlasts_a_failure(store, monkeypatch, ca
 
     with hold(store, ["job"]) as lease:
         with table_gone():
-            eventually(lambda: "not renewed" in caplog.text)
+            wait_for(lambda: "not renewed" in caplog.text)
             time.sleep(0.2)
             with pytest.raises(StoreError):
                 lease.check()
         expire(store)
-        eventually(lambda: held(store)["job"].expires_at > 0)
+        wait_for(lambda: held(store)["job"].expires_at > 0)
         lease.check()
 
 

@@ -12,6 +12,7 @@ import httpx
 from playwright.sync_api import sync_playwright
 
 from support.postgres import free_port, missing, running
+from support.waiting import PATIENCE_SECONDS
 
 BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -49,6 +50,7 @@ def visit(browser, url, width=1440, height=900, theme="dark"):
         route.abort()
 
     with browser.new_context(viewport={"width": width, "height": height}, color_scheme=theme) as context:
+        context.set_default_timeout(PATIENCE_SECONDS * 1_000)
         context.route(lambda asked: not asked.startswith(origin), stay_home)
         page = context.new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))

@@ -36,6 +36,7 @@ from support.feeds import LEVELS
 from support.forge import Arena, run_deploy, scratch_deployment
 from support.http import Response, serve
 from support.nodes import separate_anvil
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 START = 46_300 * DAY + HOUR
 ROUND_SECONDS = 60
@@ -44,7 +45,6 @@ PRICED, DECIDING, LAST_TRY = 3, 26, 36
 NAMES = ("operator", "keeper", "outsider", "rival", "depositor", "reporter 1", "reporter 2", "reporter 3")
 KEYS = {name: Account.from_key(keccak(text=f"a test's key for the {name}")) for name in NAMES}
 LONG = '{ provider = "python", import_path = "support.strategies:Long" }'
-_PATIENCE_SECONDS = 100
 _SLOW_IMPORTS = [
     "agent.run.session",
     "agent.chain.hosted",
@@ -81,17 +81,6 @@ def without_boundary(feeds, at):
 def rows(store, table, **where):
     with store.read() as db:
         return db.execute(select(table).filter_by(**where).order_by(*table.primary_key)).all()
-
-
-def wait_for(condition, *processes):
-    """Until `condition()` is true, which it returns. Fails as soon as one of the processes has exited."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (found := condition()):
-        for process in processes:
-            assert process.code is None, process.output
-        assert time.monotonic() < deadline, "\n".join(process.output for process in processes)
-        time.sleep(0.1)
-    return found
 
 
 @contextmanager
@@ -191,8 +180,8 @@ def unhurried():
     now = time.time()
     with (
         patch("agent.run.venue.time", SimpleNamespace(time=lambda: now)),
-        patch("agent.run.runner._SHORTEST_CHORE_SECONDS", _PATIENCE_SECONDS),
-        patch("agent.run.keeper._LIVE_TURN_SECONDS", _PATIENCE_SECONDS),
+        patch("agent.run.runner._SHORTEST_CHORE_SECONDS", PATIENCE_SECONDS),
+        patch("agent.run.keeper._LIVE_TURN_SECONDS", PATIENCE_SECONDS),
     ):
         yield
 
