@@ -8,10 +8,16 @@ from contextlib import closing, contextmanager
 import pytest
 from support.http import Response, serve
 from support.supabase import PUBLISHABLE_KEY, SECRET_KEY
+from support.waiting import PATIENCE_SECONDS
 
 from agent.store import supabase
 from agent.store.database import StoreError
 from agent.store.supabase import SupabaseReader
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr(supabase, "TIMEOUT_SECONDS", PATIENCE_SECONDS)
 
 
 @contextmanager
@@ -85,6 +91,9 @@ def test_a_failure_is_one_line_after_one_request(response):
 def test_a_silent_server_times_out(monkeypatch):
     monkeypatch.setattr(supabase, "TIMEOUT_SECONDS", 0.05)
     done = threading.Event()
-    with reading(lambda _: done.wait(30) and None) as reader, pytest.raises(StoreError, match="timed out"):
+    with (
+        reading(lambda _: done.wait(PATIENCE_SECONDS) and None) as reader,
+        pytest.raises(StoreError, match="timed out"),
+    ):
         reader.rows("battles")
     done.set()

@@ -5,9 +5,11 @@ import random
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from agent.settings.market import COINGECKO_IDS, MarketSettings
 from support.http import Response, serve
+from support.waiting import PATIENCE_SECONDS
 
 HOUR, DAY = 3_600, 86_400
 LEVELS = {"BTC": 60_000, "ETH": 3_000, "SOL": 150, "MNT": 0.8}
@@ -120,6 +122,10 @@ def price_feeds(now=time.time, seed=1, sample_seconds=10):
     one keeps more of the last hour, so that a test of the fallback need not wait for long rounds.
     """
     feeds = Feeds(now, seed, sample_seconds)
-    with serve(feeds.answer_as_bybit) as bybit, serve(feeds.answer_as_coingecko) as coingecko:
+    with (
+        serve(feeds.answer_as_bybit) as bybit,
+        serve(feeds.answer_as_coingecko) as coingecko,
+        patch("agent.market.feed.TIMEOUT_SECONDS", PATIENCE_SECONDS),
+    ):
         feeds.bybit.url, feeds.coingecko.url = bybit, f"{coingecko}/api/v3"
         yield feeds

@@ -11,8 +11,11 @@ from agent.chain.abi import Abi
 from agent.chain.anvil import find_anvil, run_anvil
 from agent.chain.node import Patience
 from support.http import Response, serve
+from support.waiting import PATIENCE_SECONDS
 
-QUICK = Patience(timeout_seconds=5, pauses_seconds=(0.01, 0.02, 0.05), longest_pause_seconds=0.1, poll_seconds=0.02)
+QUICK = Patience(
+    timeout_seconds=PATIENCE_SECONDS, pauses_seconds=(0.01, 0.02, 0.05), longest_pause_seconds=0.1, poll_seconds=0.02
+)
 """For `connect`, so that a test does not sit through real back-offs."""
 
 
@@ -57,7 +60,7 @@ def separate_anvil(*options):
     binary = find_anvil()
     if binary is None:
         pytest.skip("anvil is not installed")
-    with run_anvil(binary, options) as url, httpx.Client(trust_env=False, timeout=60) as client:
+    with run_anvil(binary, options) as url, httpx.Client(trust_env=False, timeout=PATIENCE_SECONDS) as client:
         yield Anvil(url, client)
 
 

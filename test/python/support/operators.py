@@ -27,6 +27,7 @@ from agent.home import Home
 from agent.run.lifecycle import resolve_plan
 from agent.run.runner import Runner
 from agent.run.session import Options, find_arena, open_market, open_session
+from agent.run.team import Team
 from agent.run.venue import connect_arena
 from agent.settings.network import NetworkSettings
 from agent.store.database import Store
@@ -93,7 +94,7 @@ def webhook():
         return Response(f"you called {hook.url}", hook.status)
 
     hook = SimpleNamespace(status=200, alerts=[])
-    with serve(answer) as url:
+    with serve(answer) as url, patch("agent.run.alerts._TIMEOUT_SECONDS", PATIENCE_SECONDS):
         hook.url = f"{url}/hooks/webhook-token-0123456789"
         yield hook
 
@@ -121,7 +122,8 @@ def _run_command(words, environment, folder, log):
     with log.open("a") as output:
         for descriptor in (1, 2):
             os.dup2(output.fileno(), descriptor)
-    sys.exit(main(words))
+    with unhurried():
+        sys.exit(main(words))
 
 
 class Process:
@@ -177,8 +179,14 @@ class Player:
 @contextmanager
 def unhurried():
     """In this process a step takes no time on the battle's clock, and nothing gives way because the machine is slow."""
-    now = time.time()
+    now, play = time.time(), Team.play
+
+    def play_at_leisure(team, round_, at, think_seconds, seal_by):
+        play(team, round_, at, think_seconds + PATIENCE_SECONDS, seal_by and seal_by + PATIENCE_SECONDS)
+
     with (
+        patch.object(Team, "play", play_at_leisure),
+        patch("agent.market.feed.TIMEOUT_SECONDS", PATIENCE_SECONDS),
         patch("agent.run.venue.time", SimpleNamespace(time=lambda: now)),
         patch("agent.run.runner._SHORTEST_CHORE_SECONDS", PATIENCE_SECONDS),
         patch("agent.run.keeper._LIVE_TURN_SECONDS", PATIENCE_SECONDS),

@@ -5,10 +5,12 @@ import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 
 from support.postgres import free_port, missing, running
+from support.waiting import PATIENCE_SECONDS
 
 PUBLISHABLE_KEY = "sb_publishable_loopback"
 SECRET_KEY = "sb_secret_loopback"
@@ -52,7 +54,10 @@ def serve(database_url, max_rows=1_000):
         )
         command = [_LITE, "--no-telemetry", "start", "--host", "127.0.0.1", "--no-admin"]
         environment = {**os.environ, "LITE_TELEMETRY": "0", "DO_NOT_TRACK": "1"}
-        with running(command, project, lambda: _answers(url), env=environment):
+        with (
+            running(command, project, lambda: _answers(url), env=environment),
+            patch("agent.store.supabase.TIMEOUT_SECONDS", PATIENCE_SECONDS),
+        ):
             yield url
 
 
