@@ -1,16 +1,19 @@
 """The node and the sender, against a separate anvil behind proxies that misbehave."""
 
 import logging
+import math
 import threading
 import time
 import traceback
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 from eth_account import Account
 from support import nodes
 from support.http import Response
 from support.nodes import COUNTER, COUNTER_CODE, NEVER, QUICK
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 from agent.chain.errors import RefusedError
 from agent.chain.node import NodeError, RevertError, connect
@@ -29,6 +32,7 @@ class Scene:
 
     def __init__(self, anvil, journal, stack):
         self.anvil, self.journal, self._stack = anvil, journal, stack
+        anvil.rpc("anvil_setBlockTimestampInterval", 0)  # A transaction is stuck only when a test moves the clock.
         anvil.fund(KEY.address)
         self.counter = self.sender().send("deploy", 0, None, COUNTER_CODE).contract_address
 
@@ -37,6 +41,7 @@ class Scene:
 
     def node(self, *fronts, patience=QUICK, **settings):
         urls = [front.url for front in fronts or [self.anvil]]
+        patience = patience._replace(stale_seconds=math.inf)  # Only a fault makes it change endpoints.
         node = connect(NetworkSettings(rpc_urls=urls, **{"confirmations": 0, **settings}), patience)
         node.errors.append(COUNTER)
         return node
@@ -44,12 +49,18 @@ class Scene:
     def sender(self, *fronts, **options):
         return Sender(self.node(*fronts, **options), self.journal, KEY)
 
-    def bump(self, sender, intent="bump", seconds=30):
+    def bump(self, sender, intent="bump", seconds=PATIENCE_SECONDS):
         return sender.send(intent, 1, self.counter, BUMP, deadline=time.time() + seconds)
 
     def leave_pending(self, sender, intent="bump", match=None):
         with pytest.raises(StuckError, match=match):
             self.bump(sender, intent, seconds=0)
+
+    def leave_in_a_block(self, sender):
+        """anvil mines a transaction some time after it has taken it."""
+        self.leave_pending(sender)
+        (entry,) = self.journal.pending()
+        wait_for(lambda: self.anvil.rpc("eth_getTransactionReceipt", entry.tx_hash))
 
     def count(self, node=None):
         return COUNTER.decode("read", (node or self.node()).call(self.counter, COUNTER.encode("read")))[0]
@@ -59,8 +70,8 @@ class Scene:
 
     def set_base_fee(self, gwei, seconds_later=1):
         self.anvil.rpc("anvil_setNextBlockBaseFeePerGas", hex(int(gwei * GWEI)))
-        self.anvil.rpc("evm_increaseTime", seconds_later)
-        self.anvil.rpc("evm_mine")
+        now = int(self.anvil.rpc("eth_getBlockByNumber", "latest", False)["timestamp"], 16)
+        self.anvil.rpc("evm_mine", now + seconds_later)
 
     def mining(self):
         """A fault that makes a block whenever a receipt is looked for."""
@@ -111,10 +122,17 @@ def test_threads_share_a_key_without_sharing_a_nonce(scene):
     assert sorted(row for n in range(3) for row in scene.rows(f"bump:{n}")) == [(n, "mined") for n in (1, 2, 3)]
 
 
-@pytest.mark.parametrize("times", [1, 100])
-def test_a_time_out_after_accepting_does_not_double_a_transaction(scene, times):
-    front = scene.proxy(nodes.silent_after_accepting(seconds=0.6 if times == 1 else 0, times=times))
-    scene.bump(scene.sender(front, patience=QUICK._replace(timeout_seconds=0.5, pauses_seconds=(0,) * 8)))
+@pytest.mark.parametrize(
+    ("silence", "patience"),
+    [
+        ({"seconds": 0.6}, QUICK._replace(timeout_seconds=0.5, pauses_seconds=(0,) * 2 * PATIENCE_SECONDS)),
+        ({"times": 100}, QUICK._replace(pauses_seconds=(0,) * 8)),
+    ],
+    ids=["once", "always"],
+)
+def test_a_time_out_after_accepting_does_not_double_a_transaction(scene, silence, patience):
+    front = scene.proxy(nodes.silent_after_accepting(**silence))
+    scene.bump(scene.sender(front, patience=patience))
     assert front.calls["eth_sendRawTransaction"] > 1
     assert (scene.count(), scene.rows()) == (1, [(1, "mined")])
 
@@ -154,7 +172,7 @@ def test_retry_after_is_honoured_up_to_a_limit(scene, monkeypatch):
     front.faults += [nodes.only(None, nodes.too_many_requests, 1)]
     front.faults += [nodes.only(None, lambda *_: Response("", 429, {"Retry-After": "86400"}), 1)]
     pauses = []
-    monkeypatch.setattr(time, "sleep", pauses.append)
+    monkeypatch.setattr("agent.chain.node.time", Mock(wraps=time, sleep=pauses.append))
     node.head()
     assert pauses == [1, 30]
 
@@ -224,7 +242,7 @@ def test_a_key_in_a_url_is_never_shown(scene, caplog, fault):
 
 def test_a_result_counts_only_after_its_confirmations(scene):
     sender = scene.sender(confirmations=3)
-    scene.leave_pending(sender)
+    scene.leave_in_a_block(sender)
     scene.anvil.mine(2)
     scene.leave_pending(sender, match="fewer than 3 confirmations")
     assert scene.rows() == [(1, "pending")]
@@ -233,7 +251,7 @@ def test_a_result_counts_only_after_its_confirmations(scene):
 
 
 def test_a_reorganisation_before_confirmation_is_outlasted(scene):
-    scene.leave_pending(scene.sender(confirmations=3))
+    scene.leave_in_a_block(scene.sender(confirmations=3))
     scene.anvil.mine()
     scene.anvil.reorganise(2)
     assert scene.count() == 0
@@ -259,7 +277,7 @@ def test_a_deep_reorganisation_is_undone_in_the_journal_and_sent_again(scene, re
 
 
 def test_a_receipt_from_an_abandoned_block_is_not_believed(scene):
-    scene.leave_pending(scene.sender(confirmations=1))
+    scene.leave_in_a_block(scene.sender(confirmations=1))
     scene.anvil.mine()
     stale = scene.anvil.rpc("eth_getTransactionReceipt", scene.journal.pending()[0].tx_hash)
     scene.anvil.reorganise(2)
