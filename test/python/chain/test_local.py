@@ -12,6 +12,7 @@ import psutil
 import pytest
 from sqlalchemy import update
 from support.nodes import COUNTER, COUNTER_CODE, NEVER
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 from agent.chain import local_node
 from agent.chain.anvil import find_anvil
@@ -282,7 +283,7 @@ def test_a_bad_anvil_is_one_clear_error(tmp_path, journal, monkeypatch, binary, 
 
 
 PLAYER = """
-import sys
+import os, signal, sys
 from pathlib import Path
 from support.nodes import COUNTER, COUNTER_CODE, NEVER
 from agent.chain.keys import local_key
@@ -290,6 +291,11 @@ from agent.chain.local import local_chain
 from agent.chain.sender import Sender
 from agent.store.database import Store
 from agent.store.journal import Journal
+
+def press_ctrl_c(*_):
+    del journal.save
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.killpg(0, signal.SIGINT)
 
 journal, start = Journal(Store(sys.argv[1]), 1), int(sys.argv[3])
 with local_chain(Path(sys.argv[2]), journal, start, virtual=True) as chain:
@@ -302,6 +308,8 @@ with local_chain(Path(sys.argv[2]), journal, start, virtual=True) as chain:
             sender.send(f"bump:{round_}:{step}", round_, counter, COUNTER.encode("bump", NEVER))
         if round_ == first + 1:
             print(chain.url, flush=True)
+            if sys.argv[4] == "ctrl-c":
+                journal.save = press_ctrl_c  # Between a transaction's block and its record.
 """
 
 
@@ -316,19 +324,18 @@ def test_kills_lose_nothing_and_leave_no_anvil_behind(open_chain, journal, store
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, "-c", PLAYER, store_url, str(tmp_path / "chain"), str(START)]
     for victim in ("ctrl-c", "runner", "anvil"):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment, text=True, process_group=0) as player:
+        with subprocess.Popen(
+            [*command, victim], stdout=subprocess.PIPE, env=environment, text=True, process_group=0
+        ) as player:
             url = player.stdout.readline().strip()
             time.sleep(chance.uniform(0, 0.1))
             if victim == "anvil":
                 (anvil,) = (child for child in psutil.Process(player.pid).children() if "--fork-url" in child.cmdline())
                 anvil.kill()
-            else:
-                os.killpg(player.pid, signal.SIGINT if victim == "ctrl-c" else signal.SIGKILL)
-            assert player.wait(60) != 0
-        for _ in range(500):
-            if is_listening(url):
-                time.sleep(0.02)
-        assert not is_listening(url)
+            elif victim == "runner":
+                os.killpg(player.pid, signal.SIGKILL)
+            assert player.wait(PATIENCE_SECONDS) != 0
+        wait_for(lambda url=url: not is_listening(url))
     assert (tmp_path / "chain" / "snapshot").exists()
     with open_chain() as chain:
         rounds = (chain.node.head().timestamp - START) // 100 + 1
