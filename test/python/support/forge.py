@@ -1,5 +1,6 @@
 """An anvil with the arena on it, deployed as users deploy it: by `forge script Deploy --broadcast`."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -58,7 +59,10 @@ def run_deploy(path, *arguments, **settings):
     for name, value in settings.items():
         environment[f"METTLE_{name.upper()}"] = ",".join(value) if isinstance(value, list) else str(value)
     command = [forge, "script", "script/Deploy.s.sol", *arguments]
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
+    BUILD.mkdir(parents=True, exist_ok=True)
+    with (BUILD / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Workers share the build, and forge would read what another is writing.
+        return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
 
 
 @contextmanager

@@ -31,7 +31,9 @@ def missing(what):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """Left in TIME_WAIT: for a minute the system gives it to nobody else, yet a server that asks for it can listen."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
