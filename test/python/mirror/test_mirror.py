@@ -1,13 +1,16 @@
 import logging
+import socket
 import time
 from decimal import Decimal
 
+import httpx
 import pytest
 from pydantic import ValidationError
 from sqlalchemy import select
 from support.bankr import CASH, KEY, TOKENS, bankr_server
 from support.duel import stored_battle
-from support.http import Response, serve
+from support.http import Response
+from support.waiting import PATIENCE_SECONDS
 
 from agent.decision import Leg
 from agent.errors import MettleError
@@ -59,6 +62,14 @@ def rig(tmp_path, monkeypatch):
     with bankr_server() as bankr:
         yield Rig(store, bankr)
     store.close()
+
+
+@pytest.fixture
+def impatient(rig, monkeypatch):
+    """An order's outcome is given a second. The requests around it may take as long as the machine needs."""
+    rig.settings["timeout"] = "1s"
+    client = httpx.Client
+    monkeypatch.setattr(httpx, "Client", lambda **options: client(**options | {"timeout": PATIENCE_SECONDS}))
 
 
 @pytest.fixture
@@ -240,17 +251,17 @@ def test_an_order_with_an_unknown_outcome_is_never_sent_again(rig, skip_ahead, c
     assert [record.levelno for record in caplog.records] == [logging.CRITICAL]
 
 
-def test_a_swap_that_traded_and_timed_out_is_not_doubled(rig):
-    rig.settings["timeout"] = "1s"
+def test_a_swap_that_traded_and_timed_out_is_not_doubled(rig, impatient):
     rig.bankr.answering.clear()
     rig.follow(1, ETH)
+    assert rig.bankr.ordered.wait(PATIENCE_SECONDS)
     rig.bankr.answering.set()
     rig.follow(2, ETH)
     assert (rig.states(), rig.bankr.held_usd("mETH")) == (["unknown"], 100)
 
 
-def test_a_job_that_times_out_is_cancelled_and_not_sent_again(rig):
-    rig.settings |= {"route": "prompt", "timeout": "1s"}
+def test_a_job_that_times_out_is_cancelled_and_not_sent_again(rig, impatient):
+    rig.settings["route"] = "prompt"
     rig.bankr.job_status = "processing"
     rig.follow(1, ETH)
     assert rig.bankr.requests[-1].path == "/agent/job/job_0/cancel"
@@ -258,11 +269,12 @@ def test_a_job_that_times_out_is_cancelled_and_not_sent_again(rig):
     assert (rig.states(), len(rig.bankr.orders())) == (["unknown"], 1)
 
 
-def test_a_job_that_finishes_late_is_booked_and_its_asset_is_traded_again(rig):
-    rig.settings |= {"route": "prompt", "timeout": "1s"}
+def test_a_job_that_finishes_late_is_booked_and_its_asset_is_traded_again(rig, impatient):
+    rig.settings["route"] = "prompt"
     rig.bankr.job_status = "processing"
     rig.bankr.faults["/agent/job/job_0/cancel"] = [Response({"error": "too late"}, 400)]
     rig.follow(1, ETH)
+    del rig.settings["timeout"]
     rig.bankr.job_status = "completed"
     rig.follow(2, ETH)
     rig.follow(3, ())
@@ -277,9 +289,10 @@ def test_polling_outlasts_errors(rig):
 
 
 def test_a_server_that_is_down_is_a_plain_failure(rig):
-    with serve(lambda request: None) as url:
-        rig.settings |= {"base_url": url, "route": "prompt"}
-    rig.follow(1, ETH)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        rig.settings |= {"base_url": f"http://127.0.0.1:{closed.getsockname()[1]}", "route": "prompt"}
+        rig.follow(1, ETH)
     assert rig.states() == ["failed"]
 
 
@@ -324,7 +337,7 @@ def test_follow_does_not_wait_and_rounds_that_were_overtaken_are_not_traded(rig)
     rig.bankr.answering.clear()
     mirror = rig.mirror()
     mirror.follow(1, ETH, PRICES)
-    assert rig.bankr.ordered.wait(20)
+    assert rig.bankr.ordered.wait(PATIENCE_SECONDS)
     mirror.follow(2, BTC, PRICES)
     mirror.follow(3, (), PRICES)
     rig.bankr.answering.set()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 from support.http import Response, serve
+from support.waiting import PATIENCE_SECONDS
 
 KEY = "bk_loopback_key"
 CASH = "0x" + "c" * 40
@@ -57,7 +58,7 @@ class Bankr:
             return self._job(*request.path.split("/")[3:])
         response = self._swap(request.json) if request.path == "/wallet/swap" else self._prompt(request.json)
         self.ordered.set()
-        self.answering.wait(20)
+        self.answering.wait(PATIENCE_SECONDS)
         return response
 
     def _worth(self, sold, bought, amount):
