@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
 
@@ -8,6 +11,15 @@ from agent.home import Home
 def url():
     """The store of the home that the dashboard reads."""
     return Home.find().store_url
+
+
+@pytest.fixture(autouse=True)
+def now(monkeypatch):
+    """Battles are written and pages are drawn at this one instant."""
+    instant = int(time.time())
+    for module in ("support.history", "dashboard.screen"):
+        monkeypatch.setattr(f"{module}.time", SimpleNamespace(time=lambda: instant))
+    return instant
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,3 @@
-import time
 from contextlib import closing
 
 import pytest
@@ -73,8 +72,8 @@ def test_an_agent_that_stopped_stays_on_the_board(url):
         ({"first_round": 20, "rounds": 0}, "ROUND 20 STARTS IN", 20),
     ],
 )
-def test_a_live_battle_counts_down_to_its_next_boundary(url, battle, label, boundary):
-    genesis = int(time.time()) - 13 * 4 * HOUR - 100
+def test_a_live_battle_counts_down_to_its_next_boundary(url, now, battle, label, boundary):
+    genesis = now - 13 * 4 * HOUR - 100
     history.write(url, **{"rounds": 12, "mode": "live", "genesis": genesis, **battle})
     countdown = view().one(".countdown")
     assert countdown.text == label
@@ -89,8 +88,8 @@ def test_other_battles_have_no_countdown_and_are_never_late(url, battle):
     assert not page.all(".countdown") + page.all(".banner") + page.all(".on-air")
 
 
-def test_a_live_round_that_has_no_price_shows_how_long_it_has_waited(url):
-    history.write(url, rounds=12, mode="live", genesis=int(time.time()) - (14 * 4 + 6) * HOUR)
+def test_a_live_round_that_has_no_price_shows_how_long_it_has_waited(url, now):
+    history.write(url, rounds=12, mode="live", genesis=now - (14 * 4 + 6) * HOUR)
     assert view().one(".banner").text.startswith("Round 13 ended 6 hours ago")
 
 

@@ -1,7 +1,6 @@
 """Every page with data, with none, and with the store out of reach."""
 
 import socket
-import time
 
 import pytest
 from support import history, postgres, supabase
@@ -86,8 +85,8 @@ def test_a_page_left_open_stays_up_through_an_outage_and_says_so(url):
 
 
 @each_page
-def test_a_quiet_runner_is_reported_until_its_battle_ends(url, page):
-    history.write(url, rounds=2, status="ending", heartbeat_at=int(time.time()) - 330)
+def test_a_quiet_runner_is_reported_until_its_battle_ends(url, now, page):
+    history.write(url, rounds=2, status="ending", heartbeat_at=now - 330)
     assert "The runner has gone quiet: nothing heard for 5 minutes." in view(page=page).one(".banner").text
     history.change(url, "battles", {}, status="ended")
     assert not view(page=page).all(".banner")
