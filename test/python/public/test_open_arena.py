@@ -38,7 +38,10 @@ def test_six_processes_on_one_postgres_play_a_battle_that_verifies(world, monkey
             world.move_to(round_, DECIDING)
             wait_for(lambda n=round_: all(vault.read("lastSealedRound") == n + 1 for vault in vaults), *processes)
             wait_for(lambda n=round_: len(rows(store, tables.rounds)) == n, *processes)
-        assert processes.pop().stop() == 0  # Two reporters are enough.
+        # Two reporters are enough. One that has signed is in its loop, where a signal stops it cleanly.
+        signer = rows(store, tables.signatures)[0].reporter
+        place = [KEYS[f"reporter {n}"].address for n in (1, 2, 3)].index(signer)
+        assert processes.pop(place - 3).stop() == 0
         world.move_to(3, PRICED)
         assert [process.finish() for process in processes] == [0] * 5
         sent = rows(store, tables.transactions)

@@ -15,7 +15,7 @@ from support.feeds import price_feeds
 from support.forge import ROOT
 from support.models import decision, model_server
 from support.operators import LONG, Process, agent, playing, rows, unhurried
-from support.waiting import wait_for
+from support.waiting import PATIENCE_SECONDS, wait_for
 
 from agent.battle.plan import Flags
 from agent.home import Home
@@ -90,7 +90,7 @@ def test_a_review_that_takes_rounds_delays_none_and_the_mirror_follows(tmp_path)
         if "You review your own results" not in asked.system:
             return decision("mETH")
         reviewing.set()
-        may_answer.wait(100)
+        may_answer.wait(PATIENCE_SECONDS)
         return {"params": {"max_positions": 2}, "reasoning": "Fewer legs.", "taunt": "Watch."}
 
     with price_feeds() as feeds, model_server(answer) as server:
@@ -99,7 +99,7 @@ def test_a_review_that_takes_rounds_delays_none_and_the_mirror_follows(tmp_path)
             player = battle.player
             for round_ in range(5):
                 battle.step_at(round_)
-            assert reviewing.is_set() and not player.rows(tables.reviews)
+            assert reviewing.wait(PATIENCE_SECONDS) and not player.rows(tables.reviews)
             assert [row.status for row in player.rows(tables.decisions) if row.tx_hash] == ["decided"] * 5
             may_answer.set()
             (review,) = wait_for(lambda: player.runner.review() or player.rows(tables.reviews))
@@ -148,7 +148,7 @@ def test_the_loop_does_not_sleep_for_an_hour_when_the_clocks_go_back(tmp_path, m
     monkeypatch.setattr(Runner, "step", step)
     # The next step has been scheduled by then, and the next review has not.
     monkeypatch.setattr(Runner, "review", lambda _: set_zone("WINTER+1"))
-    giving_up = threading.Timer(100, os.kill, [os.getpid(), signal.SIGINT])
+    giving_up = threading.Timer(PATIENCE_SECONDS, os.kill, [os.getpid(), signal.SIGINT])
     giving_up.start()
     try:
         set_zone("SUMMER+0")

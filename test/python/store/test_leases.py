@@ -145,6 +145,7 @@ def test_a_thread_renews_the_lease_and_outlasts_a_failure(store, monkeypatch, ca
 
 
 def test_a_runner_that_wakes_to_find_itself_replaced_stops_and_leaves_the_new_lease(store, monkeypatch):
+    monkeypatch.setattr(leasing, "LEASE_SECONDS", 3_600)  # Its thread must not renew it meanwhile.
     first = hold(store, ["job", "other"])
     lease = first.__enter__()
     expire(store)
