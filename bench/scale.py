@@ -1,6 +1,5 @@
 """The runner's own time and memory as agents and rounds grow, with the node's time apart."""
 
-import resource
 import tempfile
 import time
 from collections.abc import Iterator
@@ -9,6 +8,8 @@ from contextlib import closing
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from bench.harness import Figure
 
@@ -24,9 +25,14 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-class Nobody:
+class MemoryWatch:
+    """Looks after each step. The system's own peak for a process starts from its parent's."""
+
+    def __init__(self):
+        self._process, self.most_bytes = psutil.Process(), 0
+
     def progress(self, *_):
-        pass
+        self.most_bytes = max(self.most_bytes, self._process.memory_info().rss)
 
     reviewed = progress
 
@@ -49,9 +55,9 @@ def play(agents: int, rounds: int) -> Cost:
         ):
             node = session.venue.arena.node
             started, waited = time.perf_counter(), node.seconds_waited
-            session.play(Nobody())
+            session.play(audience := MemoryWatch())
             total, in_node = time.perf_counter() - started, node.seconds_waited - waited
-            megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1_024
+            megabytes = audience.most_bytes / 2**20
     return Cost((total - in_node) * 1_000 / agents / rounds, in_node * 1_000 / agents / rounds, megabytes)
 
 
