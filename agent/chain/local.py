@@ -12,7 +12,7 @@ from agent.chain.anvil import VARIABLE, anvil_endpoint, find_anvil, run_anvil
 from agent.chain.endpoint import Endpoint
 from agent.chain.errors import RefusedError
 from agent.chain.local_node import KEPT_BLOCKS, LocalNode
-from agent.chain.snapshot import Snapshot
+from agent.chain.snapshot import Snapshot, saved_height
 from agent.errors import MettleError
 from agent.settings.network import LOCAL_CHAIN_ID
 from agent.store.journal import Entry, Journal, State
@@ -52,9 +52,9 @@ class LocalChain:
 
 @contextmanager
 def local_chain(
-    directory: Path, journal: Journal, start_time: int, *, virtual: bool, port: int = 0
+    directory: Path, journal: Journal, start_time: int, *, virtual: bool, port: int = 0, plays: bool = True
 ) -> Iterator[LocalChain]:
-    """Start the journal's chain, or attach to it if another process has."""
+    """Start the journal's chain, or attach to it if another process has. A caller that `plays` mines many blocks."""
     with ExitStack() as stack:
         try:
             directory.mkdir(parents=True, exist_ok=True)
@@ -66,8 +66,10 @@ def local_chain(
         # Whoever passes the gate finds the chain either free or ready, never half built.
         fcntl.flock(gate, fcntl.LOCK_EX)
         if _try_lock(holder):
-            chain = stack.enter_context(_start(journal, start_time, port, turn))
-            stack.enter_context(_rebuilt(chain, journal, directory / "snapshot"))
+            snapshot = directory / "snapshot"
+            forked = plays or journal.newest_block() - saved_height(snapshot) > _LONG_REPLAY_BLOCKS
+            chain = stack.enter_context(_start(journal, start_time, port, turn, forked=forked))
+            stack.enter_context(_rebuilt(chain, journal, snapshot))
             _publish(holder, chain.url)
             stack.callback(fcntl.flock, gate, fcntl.LOCK_EX)  # Nor half stopped.
         else:
@@ -104,7 +106,7 @@ def _attach(holder: IO[str], journal: Journal, turn: IO[str]) -> LocalChain:
 
 
 @contextmanager
-def _start(journal: Journal, start_time: int, port: int, turn: IO[str]) -> Iterator[LocalChain]:
+def _start(journal: Journal, start_time: int, port: int, turn: IO[str], *, forked: bool) -> Iterator[LocalChain]:
     binary = find_anvil()
     if binary is None:
         if port:
@@ -114,12 +116,13 @@ def _start(journal: Journal, start_time: int, port: int, turn: IO[str]) -> Itera
         memory = MemoryChain(start_time, _BLOCK_GAS_LIMIT, _BALANCE_ETHER * WAD, KEPT_BLOCKS)
         yield LocalChain(LocalNode(Endpoint("the local chain", memory), journal, turn), ETH_TESTER, None, False)
         return
-    # anvil hashes its whole state for each block, so a run would slow as it grew, unless it is a fork of another chain.
-    options = _anvil_options(start_time)
-    with (
-        run_anvil(binary, options) as empty,
-        run_anvil(binary, [*options, "--fork-url", empty, "--no-storage-caching", "--no-rate-limit"], port) as url,
-    ):
+    with ExitStack() as stack:
+        options = _anvil_options(start_time)
+        if forked:
+            # Only a fork does not hash its whole state for each block. It is the slower at reading a loaded state.
+            empty = stack.enter_context(run_anvil(binary, options))
+            options += ["--fork-url", empty, "--no-storage-caching", "--no-rate-limit"]
+        url = stack.enter_context(run_anvil(binary, options, port))
         node = LocalNode(anvil_endpoint(url), journal, turn)
         node.request("anvil_setLoggingEnabled", False)
         node.request("anvil_setBlockTimestampInterval", 0)

@@ -13,6 +13,15 @@ from agent.store.journal import Journal
 log = logging.getLogger(__name__)
 
 
+def saved_height(path: Path) -> int:
+    """The newest block that a file says it holds, or 0. `restore` finds out if that is true, and reports any damage."""
+    try:
+        with path.open("rb") as file:
+            return int(json.loads(file.readline())["height"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return 0
+
+
 class Snapshot:
     """One line of JSON that ties it to the journal, then the state as the node dumps it."""
 

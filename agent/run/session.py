@@ -115,7 +115,7 @@ def open_session(
     with ExitStack() as stack:
         lease = stack.enter_context(hold(store, roles.leases() if roles else [LOCAL_LEASE]))
         battle = lifecycle.join(store, plan, market, arena, ending=options.ending)
-        venue = stack.enter_context(open_venue(home, store, battle, plan.settings, arena, options.port))
+        venue = stack.enter_context(open_venue(home, store, battle, plan.settings, arena, options.port, plays=True))
         if venue.local and venue.local.attached:
             raise MettleError("another mettle command has this battle's chain open; try again when it has finished")
         if battle.is_live:

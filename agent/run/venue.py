@@ -83,7 +83,14 @@ def connect_arena(network: NetworkSettings, deployment: Deployment | None = None
 
 @contextmanager
 def open_venue(
-    home: Home, store: Store, battle: Battle, settings: BattleSettings, arena: Arena | None = None, port: int = 0
+    home: Home,
+    store: Store,
+    battle: Battle,
+    settings: BattleSettings,
+    arena: Arena | None = None,
+    port: int = 0,
+    *,
+    plays: bool = False,
 ) -> Iterator[Venue]:
     """`arena` saves connecting again to a public chain."""
     journal = Journal(store, battle.id)
@@ -94,7 +101,7 @@ def open_venue(
     # Once a live battle has ended nothing is priced any more, so a depositor need not wait for the wall clock.
     virtual = not battle.is_live or battle.status == battles.ENDED
     start_time = min(battle.genesis, battle.created_at) if battle.is_live else battle.genesis
-    with local_chain(home.chain_dir(battle.id), journal, start_time, virtual=virtual, port=port) as chain:
+    with local_chain(home.chain_dir(battle.id), journal, start_time, virtual=virtual, port=port, plays=plays) as chain:
         if battle.deployment is None:
             battle = battle._replace(deployment=_build(chain, journal, battle, settings).model_dump())
             with store.write() as db:

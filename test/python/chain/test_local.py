@@ -35,11 +35,11 @@ class KilledError(Exception):
 
 @pytest.fixture
 def open_chain(tmp_path, journal, monkeypatch):
-    def open_(kind="anvil", *, virtual=True, port=0):
+    def open_(kind="anvil", *, virtual=True, port=0, plays=True):
         monkeypatch.setenv("METTLE_ANVIL", "" if kind == "anvil" else "none")
         if kind == "anvil" and find_anvil() is None:
             pytest.skip("anvil is not installed")
-        return local_chain(tmp_path / "chain", journal, START, virtual=virtual, port=port)
+        return local_chain(tmp_path / "chain", journal, START, virtual=virtual, port=port, plays=plays)
 
     return open_
 
@@ -170,6 +170,18 @@ def test_only_what_follows_the_snapshot_is_replayed(open_chain, journal, monkeyp
     with open_chain(kind) as chain:
         assert read(chain, counter) == played(4)
     assert len(sent) == 3
+
+
+def test_the_chain_is_a_fork_only_when_it_has_many_blocks_to_mine(open_chain, journal, tmp_path, monkeypatch):
+    def is_fork(rounds, plays):
+        with open_chain(plays=plays) as chain:
+            assert play(chain, journal, rounds) == played(rounds)
+            return bool(chain.node.request("anvil_nodeInfo")["forkConfig"]["forkUrl"])
+
+    monkeypatch.setattr("agent.chain.local._LONG_REPLAY_BLOCKS", 3)
+    assert [is_fork(3, plays=True), is_fork(4, plays=False), is_fork(5, plays=True)] == [True, False, True]
+    (tmp_path / "chain" / "snapshot").unlink()
+    assert is_fork(6, plays=False)
 
 
 def test_a_snapshot_that_the_journal_has_left_behind_is_passed_over(open_chain, journal, tmp_path):
