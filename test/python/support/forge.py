@@ -1,4 +1,4 @@
-"""An anvil with the arena on it, deployed as users deploy it: by `forge script Deploy --broadcast`."""
+"""An anvil with the arena on it, deployed as users deploy it: by `forge script Deploy --broadcast --slow`."""
 
 import fcntl
 import json
@@ -65,6 +65,12 @@ def run_deploy(path, *arguments, **settings):
         return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
 
 
+def deploy_to(anvil, path, **settings):
+    # Sent a batch, anvil now and then queues a transaction behind one that it has just mined, and forge waits for ever.
+    done = run_deploy(path, "--broadcast", "--slow", "--rpc-url", anvil.url, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @contextmanager
 def scratch_deployment():
     """Yield a path for the script's output. It is under cache/, as forge may write only inside the project."""
@@ -77,6 +83,5 @@ def scratch_deployment():
 def deployed_arena(*anvil_options, **settings):
     """For example `deployed_arena(reporters=[a, b, c], quorum=2, round_seconds=60)`."""
     with separate_anvil(*anvil_options) as anvil, scratch_deployment() as path:
-        done = run_deploy(path, "--broadcast", "--rpc-url", anvil.url, **settings)
-        assert done.returncode == 0, done.stdout + done.stderr
+        deploy_to(anvil, path, **settings)
         yield Arena(anvil, path)

@@ -34,7 +34,7 @@ from agent.store.database import Store
 from agent.units import DAY, HOUR, MINUTE
 from support import commands
 from support.feeds import LEVELS
-from support.forge import Arena, run_deploy, scratch_deployment
+from support.forge import Arena, deploy_to, scratch_deployment
 from support.http import Response, serve
 from support.nodes import separate_anvil
 from support.waiting import PATIENCE_SECONDS, wait_for
@@ -106,8 +106,7 @@ def public_arena():
     terms = {"operator": KEYS["operator"].address, "reporters": reporters, "quorum": 2, "min_epochs": 1}
     with separate_anvil("--timestamp", str(START)) as anvil, scratch_deployment() as path:
         anvil.rpc("anvil_setBlockTimestampInterval", 0)
-        done = run_deploy(path, "--broadcast", "--rpc-url", anvil.url, round_seconds=ROUND_SECONDS, **terms)
-        assert done.returncode == 0, done.stdout + done.stderr
+        deploy_to(anvil, path, round_seconds=ROUND_SECONDS, **terms)
         for name, key in KEYS.items():
             if not name.startswith("reporter"):
                 anvil.fund(key.address)
