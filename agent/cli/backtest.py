@@ -54,12 +54,14 @@ def run(args: argparse.Namespace) -> int:
     played = [conclude(setup.plan, game) for setup, game in zip(setups, games, strict=True)]
     results = dict(zip(titles, played, strict=True))
     differences = compare(played[0], played[1], pairs) if pairs else []
-    if not args.json:
-        _show(results, differences)
-    else:
-        print(json.dumps(_comparison_json(played, differences) if pairs else _json(played[0])))
-    if args.report:
-        _write_report(args.report, results, differences)
+    try:
+        if not args.json:
+            _show(results, differences)
+        else:
+            print(json.dumps(_comparison_json(played, differences) if pairs else _json(played[0])))
+    finally:  # A pipe that closes early, as into `head`, must not cost the report.
+        if args.report:
+            _write_report(args.report, results, differences)
     return 0
 
 

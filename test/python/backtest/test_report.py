@@ -1,8 +1,11 @@
 """The HTML report."""
 
+import os
+import subprocess
+
 import numpy as np
 import pytest
-from support.browser import chromium
+from support.browser import BIN, chromium
 
 from agent.backtest import charts
 from agent.units import HOUR, Grid
@@ -54,6 +57,17 @@ def test_a_report_that_cannot_be_written_is_an_error(refusal, tmp_path):
     (tmp_path / "report.html").mkdir()
 
     assert "cannot write" in refusal("--rounds", 2, "--report", tmp_path / "report.html")
+
+
+def test_the_report_is_written_though_nobody_reads_the_tables(tmp_path):
+    command = [BIN / "mettle", "backtest", "--rounds", "2", "--json", "--report", "report.html"]
+    reading, writing = os.pipe()
+    os.close(reading)  # As `head` does once it has had enough.
+
+    with os.fdopen(writing, "w") as pipe:
+        subprocess.run(command, cwd=tmp_path, stdout=pipe, env=os.environ | {"PYTHONUNBUFFERED": "1"})
+
+    assert "2 rounds of 4h" in (tmp_path / "report.html").read_text()
 
 
 def test_a_long_line_is_thinned_but_keeps_a_crash_of_one_round():
