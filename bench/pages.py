@@ -15,6 +15,7 @@ import psutil
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from support import browser, history
+from support.commands import METTLE
 from websockets.asyncio.client import connect
 
 from agent.home import Home
@@ -97,7 +98,7 @@ async def _play(home: Path, config: Path, url: str, views: list[Address]) -> Run
             viewers.append(group.create_task(_watch(url, view, arrived)))
             await arrived.wait()
             await asyncio.sleep(REFRESH_SECONDS / len(views))  # out of step, as real viewers are
-        command = [browser.BIN / "mettle", "run", "--home", home, "--config", config, "--rounds", str(RUNNER_ROUNDS)]
+        command = [METTLE, "run", "--home", home, "--config", config, "--rounds", str(RUNNER_ROUNDS)]
         start, used_seconds = time.perf_counter(), processor_seconds()
         await asyncio.to_thread(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
         run = Run(time.perf_counter() - start, processor_seconds() - used_seconds)

@@ -5,7 +5,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.browser import BIN, chromium
+from support.browser import chromium
+from support.commands import METTLE
 
 from agent.backtest import charts
 from agent.units import HOUR, Grid
@@ -60,7 +61,7 @@ def test_a_report_that_cannot_be_written_is_an_error(refusal, tmp_path):
 
 
 def test_the_report_is_written_though_nobody_reads_the_tables(tmp_path):
-    command = [BIN / "mettle", "backtest", "--rounds", "2", "--json", "--report", "report.html"]
+    command = [METTLE, "backtest", "--rounds", "2", "--json", "--report", "report.html"]
     reading, writing = os.pipe()
     os.close(reading)  # As `head` does once it has had enough.
 

@@ -10,6 +10,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from support import browser, history
+from support.commands import METTLE
 from support.pages import APP
 from support.postgres import free_port, running
 from support.waiting import PATIENCE_SECONDS
@@ -34,7 +35,7 @@ def live(tmp_path_factory):
     home = tmp_path_factory.mktemp("live")
     store = f"sqlite:///{Home(home).database_file}"
     history.write(store, 80, ["ZERO", "MAX", ODD_NAME], mode="live", heartbeat_at=2**40)
-    with browser.dashboard(home, (browser.BIN / "streamlit", "run", APP, "--server.port")) as url:
+    with browser.dashboard(home, (METTLE.with_name("streamlit"), "run", APP, "--server.port")) as url:
         yield url, store
 
 
@@ -49,12 +50,12 @@ def listening_hosts(url):
 
 def test_an_open_page_picks_up_a_real_battle_and_sees_its_rounds_advance(chromium, tmp_path):
     home = Home.find().path
-    command = (browser.BIN / "mettle", "dashboard", "--home", home, "--port")
+    command = (METTLE, "dashboard", "--home", home, "--port")
     with browser.dashboard(tmp_path / "elsewhere", command) as url, browser.visit(chromium, url) as page:
         assert listening_hosts(url) == {"127.0.0.1"}
         heading = page.locator("h1")
         expect(heading).to_have_text("Waiting for a battle")
-        with running([browser.BIN / "mettle", "run", "--loop"], tmp_path, lambda: True, stop=signal.SIGINT):
+        with running([METTLE, "run", "--loop"], tmp_path, lambda: True, stop=signal.SIGINT):
             expect(heading).to_have_text(re.compile(r"ROUND \d+ COMPLETE"))
             element, first = heading.element_handle(), int(heading.inner_text().split()[1])
             expect(heading).not_to_have_text(f"ROUND {first} COMPLETE")

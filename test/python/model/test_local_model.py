@@ -4,11 +4,10 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 from collections import Counter
-from pathlib import Path
 
 import pytest
+from support.commands import METTLE
 from support.duel import Player, rival
 
 from agent.brain.build import build_model
@@ -23,7 +22,6 @@ from agent.units import HOUR
 pytestmark = pytest.mark.model
 
 ROUNDS = 20
-METTLE = Path(sysconfig.get_path("scripts")) / "mettle"
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +10,15 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import sync_playwright
 
+from support.commands import METTLE
 from support.postgres import free_port, missing, running
 from support.waiting import PATIENCE_SECONDS
 
-BIN = Path(sys.executable).parent
 CHECKOUT = Path(__file__).resolve().parents[3]
 
 
 @contextmanager
-def dashboard(home, command=(BIN / "mettle", "dashboard", "--port"), **environment):
+def dashboard(home, command=(METTLE, "dashboard", "--port"), **environment):
     """Yield the URL of a dashboard on a home. It runs outside the checkout; the port is added to `command`."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"

@@ -2,10 +2,14 @@
 
 import io
 import json
+import sysconfig
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 
 from agent.cli import main
+
+METTLE = Path(sysconfig.get_path("scripts")) / "mettle"  # For a test that needs a process of its own.
 
 
 class Ran(NamedTuple):
